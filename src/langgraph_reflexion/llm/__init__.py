@@ -1,0 +1,1 @@
+"""Calling models: deadlines and retries, reading their replies, and the embedded model."""

@@ -1,0 +1,121 @@
+"""A LangChain chat model that needs no server, key or account."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import Any, Self
+
+from langchain_core.callbacks import CallbackManagerForLLMRun
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.language_models.chat_models import generate_from_stream
+from langchain_core.messages import AIMessageChunk, BaseMessage, convert_to_openai_messages
+from langchain_core.output_parsers import JsonOutputParser, PydanticOutputParser
+from langchain_core.outputs import ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable, RunnableLambda
+from pydantic import BaseModel, ConfigDict
+
+from . import engine
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+class ChatEmbedded(BaseChatModel):
+    """A model run by llama.cpp in this process (extra `embedded`). It loads on first use."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    model: str = DEFAULT_MODEL
+    """A Hugging Face name, `owner/repository/file.gguf`, a GGUF file, or a folder of safetensors."""
+    temperature: float = 0.0
+    seed: int | None = None
+    num_ctx: int = 4096
+    """The window, in tokens."""
+    max_tokens: int | None = None
+    """The longest reply; 1,024 tokens if unset."""
+
+    def __init__(self, model: str = DEFAULT_MODEL, **fields: Any) -> None:
+        super().__init__(**{"model": model, **fields})
+
+    @property
+    def _llm_type(self) -> str:
+        return "embedded"
+
+    @property
+    def _identifying_params(self) -> dict[str, Any]:
+        return self.model_dump(include={"model", "temperature", "seed", "num_ctx", "max_tokens"})
+
+    def load(self) -> Self:
+        """Download, convert and load now, so that the first call is as quick as the rest."""
+        engine.load(self.model, self.num_ctx)
+        return self
+
+    def _complete(self, request: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
+        return engine.stream(self.model, self.num_ctx, request)
+
+    def _stream(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
+    ) -> Iterator[ChatGenerationChunk]:
+        request = {
+            "messages": convert_to_openai_messages(messages),
+            "temperature": self.temperature,
+            "seed": -1 if self.seed is None else self.seed,
+            "max_tokens": self.max_tokens or 1024,
+            "stop": stop or [],
+        }
+        if schema := kwargs.get("json_schema"):
+            request["grammar"] = engine.grammar(schema)
+        with closing(self._complete(request)) as events:
+            for event in events:
+                chunk = ChatGenerationChunk(message=_message(event))
+                if run_manager:
+                    run_manager.on_llm_new_token(chunk.text, chunk=chunk)
+                yield chunk
+
+    def _generate(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
+    ) -> ChatResult:
+        return generate_from_stream(self._stream(messages, stop, run_manager, **kwargs))
+
+    def with_structured_output(
+        self, schema: dict[str, Any] | type, *, include_raw: bool = False, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, Any]:
+        """Constrain the reply to a Pydantic model or a JSON Schema. The model does not see the schema."""
+        parser: JsonOutputParser
+        if isinstance(schema, dict):
+            parser, model = JsonOutputParser(), self.bind(json_schema=schema)
+        elif issubclass(schema, BaseModel):
+            parser, model = (
+                PydanticOutputParser(pydantic_object=schema),
+                self.bind(json_schema=schema.model_json_schema()),
+            )
+        else:
+            raise TypeError(f"Expected a Pydantic model or a JSON Schema, not {schema!r}.")
+
+        def with_raw(message: BaseMessage) -> dict[str, Any]:
+            try:
+                return {"raw": message, "parsed": parser.invoke(message), "parsing_error": None}
+            except ValueError as error:
+                return {"raw": message, "parsed": None, "parsing_error": error}
+
+        return model | RunnableLambda(with_raw) if include_raw else model | parser
+
+
+def _message(event: dict[str, Any]) -> AIMessageChunk:
+    choice = event["choices"][0] if event["choices"] else {}
+    message = AIMessageChunk(content=choice.get("delta", {}).get("content") or "")
+    if reason := choice.get("finish_reason"):
+        message.response_metadata["finish_reason"] = reason
+    if usage := event.get("usage"):
+        message.usage_metadata = {
+            "input_tokens": usage["prompt_tokens"],
+            "output_tokens": usage["completion_tokens"],
+            "total_tokens": usage["total_tokens"],
+        }
+    return message

@@ -1,0 +1,62 @@
+"""How a graph behaves."""
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from .errors import ConfigError, check_count
+from .prompts import Prompts
+
+Retry = Literal["resample", "feedback", "last_attempt", "reflection"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReflexionOptions:
+    """Prompts, budgets, timeouts and stop rules."""
+
+    prompts: Prompts = field(default_factory=Prompts)
+    early_stop: bool = True
+    """Stop a research run once it is `complete` or `stalled`."""
+    redraft: bool = True
+    """If false, later research rounds skip the draft, at one model call a round."""
+    follow_leads: bool = True
+    """Also search, up to three times a round, for names that the best results bring up."""
+    revisor_llm_for: Literal["every", "last"] = "every"
+    """Which revisions `revisor_llm` writes."""
+    retry: Retry = "reflection"
+    """What a retry sees of the failure before it."""
+    retry_temperature: float = 0.3
+    """Retry N samples at N times this temperature, up to 1, unless the model's own is higher or unset."""
+    token_budget: int | None = None
+    """No new round starts once a run has used this many tokens."""
+    context_tokens: int | None = None
+    """The model's window. By default it is read from the model."""
+    evidence_tokens: int | None = None
+    """Prompt space for sources. By default a sixth of the window, and at most 3,000."""
+    feedback_tokens: int = 400
+    """Prompt space for one piece of an evaluator's feedback."""
+    lesson_tokens: int = 500
+    """Prompt space for recalled lessons and their example."""
+    model_timeout: float | None = None
+    """Seconds for one whole reply. By default `LocalAgentConfig`'s timeout for its client, else 600."""
+    search_timeout: float = 30.0
+    """Seconds for one query."""
+    retries: int = 2
+    """Further tries after a rate limit or a lost connection. A model with its own `max_retries` is left to that."""
+
+    def __post_init__(self) -> None:
+        for name, choices in (("retry", get_args(Retry)), ("revisor_llm_for", ("every", "last"))):
+            if getattr(self, name) not in choices:
+                raise ConfigError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
+        for name in ("token_budget", "context_tokens", "evidence_tokens"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name))
+        for name in ("feedback_tokens", "lesson_tokens"):
+            check_count(name, getattr(self, name))
+        check_count("retries", self.retries, minimum=0)
+        for name in ("search_timeout", *(["model_timeout"] if self.model_timeout is not None else [])):
+            if not (isinstance(seconds := getattr(self, name), int | float) and 0 < seconds < 1e9):
+                raise ConfigError(f"{name} must be a number of seconds above 0, not {seconds!r}.")
+        if not (isinstance(self.retry_temperature, int | float) and self.retry_temperature >= 0):
+            raise ConfigError(f"retry_temperature must be 0 or more, not {self.retry_temperature!r}.")
+        if not isinstance(self.prompts, Prompts):
+            raise ConfigError("prompts must be a Prompts, such as Prompts(draft='...').")
