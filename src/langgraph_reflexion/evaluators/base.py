@@ -1,0 +1,78 @@
+"""What an evaluator is, and how several combine."""
+
+import inspect
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+from ..errors import ConfigError
+from ..schemas import VerificationResult
+from ..state import State
+from ..steps import Steps, call, run_sync
+
+Evaluator = Callable[..., VerificationResult | bool | Awaitable[VerificationResult | bool]]
+"""Takes the answer, and the state too if it has a parameter named `state`. Sync or async."""
+Check = Callable[[str, State], Steps[VerificationResult]]
+
+
+class BuiltIn(ABC):
+    """An evaluator written as steps, so that it is natively async in a graph and a plain function outside one."""
+
+    @abstractmethod
+    def check(self, answer: str, state: State) -> Steps[VerificationResult]: ...
+
+    def __call__(self, answer: str, state: State | None = None) -> VerificationResult:
+        return run_sync(self.check(answer, state or {}))
+
+
+def as_check(evaluator: Any) -> Check:
+    """Any evaluator as steps that give a complete `VerificationResult`, or raise `TypeError`."""
+    if isinstance(evaluator, type) and evaluator is not bool:
+        raise ConfigError(f"Pass an instance as the evaluator: {evaluator.__name__}(...), not {evaluator.__name__}.")
+    if not callable(evaluator):
+        raise ConfigError(f"An evaluator must be a function that takes the answer, not {type(evaluator).__name__}.")
+    wants_state = False
+    with suppress(ValueError):  # Some built-in functions have no signature.
+        wants_state = "state" in inspect.signature(evaluator).parameters
+
+    def check(answer: str, state: State) -> Steps[VerificationResult]:
+        if isinstance(evaluator, BuiltIn):
+            return _complete((yield from evaluator.check(answer, state)))
+        return _complete((yield call(evaluator, answer, **({"state": state} if wants_state else {}))))
+
+    return check
+
+
+def _complete(result: object) -> VerificationResult:
+    if type(result).__name__ == "bool":  # NumPy's too.
+        result = VerificationResult(bool(result))
+    if not isinstance(result, VerificationResult):
+        raise TypeError(f"it must return a VerificationResult or a bool, not {type(result).__name__}")
+    if (isinstance(result.ok, str) and result.ok) or callable(result.ok) or inspect.isawaitable(result.ok):
+        raise TypeError(f"VerificationResult.ok must be a bool, not {type(result.ok).__name__}")
+    score: object = float(bool(result.ok)) if result.score is None else result.score
+    if not isinstance(score, Real) or not math.isfinite(score):
+        raise TypeError(f"VerificationResult.score must be a finite number, not {score!r}")
+    return VerificationResult(bool(result.ok), str(result.feedback or ""), float(score))
+
+
+class _AllOf(BuiltIn):
+    def __init__(self, checks: list[Check]) -> None:
+        self._checks = checks
+
+    def check(self, answer: str, state: State) -> Steps[VerificationResult]:
+        for passed, check in enumerate(self._checks):
+            if not (result := (yield from check(answer, state))).ok:
+                progress = passed + min(max(result.score or 0.0, 0.0), 1.0)
+                return VerificationResult(False, result.feedback, progress / len(self._checks))
+        return VerificationResult(True, score=1.0)
+
+
+def all_of(*evaluators: Evaluator) -> BuiltIn:
+    """Pass only if each passes, stopping at the first failure. An answer that gets further scores higher."""
+    if not evaluators:
+        raise ConfigError("all_of needs at least one evaluator.")
+    return _AllOf([as_check(evaluator) for evaluator in evaluators])

@@ -1,0 +1,116 @@
+"""A model's judgement against weighted criteria."""
+
+import math
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any, Literal
+
+from langchain_core.messages import HumanMessage, SystemMessage
+from pydantic import create_model
+
+from .. import ledger, prompts
+from ..errors import ConfigError
+from ..llm.budget import Budget
+from ..llm.model import Model
+from ..llm.parse import as_text, fields_of
+from ..schemas import VerificationResult
+from ..state import State
+from ..steps import Steps
+from ..text import words
+from .base import BuiltIn
+
+_Score = Literal[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
+_MEANINGS = {
+    "task_success": "does what the task asks",
+    "quality": "accurate, complete, relevant and clear",
+    "innovation": "an inventive approach that works",
+    "learning_integration": "follows the lessons listed",
+}
+
+
+class Rubric(BuiltIn):
+    """Passes an answer whose weighted score, from 0 to 1, reaches `threshold`.
+
+    `criteria` maps names to weights, or lists names of equal weight. "efficiency" is computed, not judged: it is
+    `target_tokens` over the run's tokens per round, at most 1. It drops out when no usage is known, as "learning
+    integration" does when there are no lessons; the rest are reweighted.
+    """
+
+    PRESET: Mapping[str, float] = MappingProxyType(
+        {"task success": 0.25, "quality": 0.20, "efficiency": 0.15, "innovation": 0.10, "learning integration": 0.30}
+    )
+
+    def __init__(
+        self,
+        llm: Any,
+        criteria: Mapping[str, float] | Iterable[str] = PRESET,
+        threshold: float = 0.7,
+        *,
+        target_tokens: int = 2000,
+        prompt: str = prompts.RUBRIC,
+    ) -> None:
+        names = [criteria] if isinstance(criteria, str) else criteria
+        given = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names, 1.0)
+        self._weights = {_key(name): weight for name, weight in given.items()}
+        if not given or len(self._weights) < len(given) or self._weights.keys() & {"", "feedback"}:
+            raise ConfigError("A Rubric needs criteria with distinct names, none of them 'feedback'.")
+        if not all(isinstance(weight, int | float) and 0 < weight < math.inf for weight in given.values()):
+            raise ConfigError("Each criterion's weight must be a number above 0.")
+        if not (isinstance(threshold, int | float) and 0 < threshold <= 1):
+            raise ConfigError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
+        self._model, self._threshold, self._target, self._prompt = Model(llm), threshold, target_tokens, prompt
+        self._schemas: dict[tuple[str, ...], Any] = {}
+
+    def check(self, answer: str, state: State) -> Steps[VerificationResult]:
+        lessons = [lesson["text"] for key in ("lessons_used", "lessons_learned") for lesson in state.get(key, [])]
+        judged = tuple(k for k in self._weights if k != "efficiency" and (lessons or k != "learning_integration"))
+        scores: dict[str, float] = {}
+        advice = ""
+        if judged:
+            fields = yield from self._judge(answer, state.get("task", ""), lessons, judged)
+            marks = {key: _mark(fields.get(key)) for key in judged}
+            scores = {key: mark for key, mark in marks.items() if mark is not None}
+            if len(scores) < len(judged):
+                ledger.warn("The rubric's judgement could not be read, so the attempt does not pass.")
+                return VerificationResult(False, "The judgement could not be read. Try again.", 0.0)
+            advice = as_text(fields.get("feedback"))
+        usage = state.get("usage", {})
+        if "efficiency" in self._weights and (tokens := usage.get("input_tokens", 0) + usage.get("output_tokens", 0)):
+            scores["efficiency"] = min(1.0, self._target * max(state.get("iteration", 1), 1) / tokens)
+        if not scores:
+            raise ConfigError("None of the Rubric's criteria applies to this run. Add one that the model judges.")
+        total = round(sum(self._weights[k] * s for k, s in scores.items()) / sum(self._weights[k] for k in scores), 6)
+        if total >= self._threshold:
+            return VerificationResult(True, score=total)
+        weak = [
+            key.replace("_", " ") for key in sorted(scores, key=scores.__getitem__) if scores[key] < self._threshold
+        ]
+        return VerificationResult(False, f"Improve: {', '.join(weak)}. {advice}".strip(), total)
+
+    def _judge(self, answer: str, task: str, lessons: list[str], keys: tuple[str, ...]) -> Steps[dict[str, Any]]:
+        if keys not in self._schemas:
+            fields: dict[str, Any] = dict.fromkeys(keys, _Score)
+            self._schemas[keys] = create_model("Judgement", **fields, feedback=str)
+        system = "\n".join([self._prompt, *(f'"{k}"' + (f": {_MEANINGS[k]}" if k in _MEANINGS else "") for k in keys)])
+        budget = Budget(self._model.prompt_tokens, system)
+        parts = [f"Task: {budget.take(task, 'task', 0.4)}"]
+        if "learning_integration" in keys:
+            parts.append(f"Lessons: {budget.take(' '.join(lessons), 'list of lessons', 0.3)}")
+        parts.append(f"Answer: {budget.take(answer, 'answer')}")
+        reply = yield from self._model.ask(
+            [SystemMessage(system), HumanMessage("\n\n".join(parts))], self._schemas[keys]
+        )
+        found = fields_of(reply, keys[0], prose=False) or fields_of(reply, keys[0].replace("_", " "), prose=False) or {}
+        return {_key(name): value for name, value in found.items()}
+
+
+def _key(name: str) -> str:
+    return "_".join(words(name))
+
+
+def _mark(value: object) -> float | None:
+    try:
+        mark = float(str(value))
+    except ValueError:
+        return None
+    return mark / 10 if 0 <= mark <= 10 else None

@@ -1,0 +1,101 @@
+"""Evaluators of an answer's text and shape."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from ..errors import ConfigError
+from ..files import load_json
+from ..llm.parse import code_blocks
+from ..schemas import VerificationResult
+from ..search.citations import without_markers
+from ..state import State
+from ..text import shorten
+
+_FAULTS_SHOWN = 5
+
+
+class ExactMatch:
+    """Passes the expected text, apart from spacing, a final full stop and, by default, case."""
+
+    def __init__(self, expected: object, *, case_sensitive: bool = False) -> None:
+        self._case_sensitive = case_sensitive
+        self._expected = self._normal(str(expected))
+        if not self._expected:
+            raise ConfigError("ExactMatch needs a non-empty expected answer.")
+
+    def __call__(self, answer: str, state: State | None = None) -> VerificationResult:
+        if self._normal(without_markers(answer) if state and state.get("references") else answer) == self._expected:
+            return VerificationResult(True)
+        # The feedback depends on the answer's length alone, so it cannot hint at the expected one.
+        is_wordy = len(answer.split()) > len(self._expected.split()) + 1
+        bare = "Reply with the bare value only, with no sentence or explanation around it."
+        return VerificationResult(False, bare if is_wordy else "That answer is wrong. Try a different one.")
+
+    def _normal(self, text: str) -> str:
+        text = " ".join(unicodedata.normalize("NFC", text).split()).removesuffix(".")
+        return text if self._case_sensitive else text.casefold()
+
+
+class Matches:
+    """Passes an answer in which the pattern is found. Anchor it with `^` and `$` to hold the whole answer to it.
+
+    Small models read patterns badly: state the rule in words as `feedback`.
+    """
+
+    def __init__(self, regex: str | re.Pattern[str], feedback: str | None = None) -> None:
+        try:
+            self._pattern = re.compile(regex)
+        except (re.error, TypeError) as error:
+            raise ConfigError(f"{regex!r} is not a regular expression: {error}.") from error
+        self._feedback = feedback or f"Reply with text that matches this regular expression: {self._pattern.pattern}"
+
+    def __call__(self, answer: str) -> VerificationResult:
+        found = self._pattern.search(answer.strip()) is not None
+        return VerificationResult(found, "" if found else self._feedback)
+
+
+class ValidJson:
+    """Passes JSON, bare or in a code fence, that fits a Pydantic model or a JSON Schema."""
+
+    def __init__(self, schema: type[BaseModel] | Mapping[str, Any] | None = None) -> None:
+        self._schema = {} if schema is None else schema
+        if isinstance(self._schema, Mapping):
+            from jsonschema import SchemaError, validators
+
+            try:
+                validators.validator_for(self._schema).check_schema(dict(self._schema))
+            except SchemaError as error:
+                raise ConfigError(f"That is not a valid JSON Schema: {error.message}") from error
+        elif not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+            raise ConfigError("ValidJson takes a Pydantic model class, or a JSON Schema as a dict.")
+
+    def __call__(self, answer: str) -> VerificationResult:
+        blocks = code_blocks(answer)
+        text = blocks[0][1] if blocks else answer
+        try:
+            data = load_json(text, strict=True)
+        except ValueError as error:
+            return VerificationResult(False, f"Reply with valid JSON and nothing else ({error}).", 0.0)
+        if not (faults := self._faults(text, data)):
+            return VerificationResult(True)
+        lines = [f"{'.'.join(map(str, path)) or 'The JSON'}: {shorten(fault, 200)}" for path, fault in faults]
+        feedback = "\n".join(["Reply with JSON that fits the schema.", *lines[:_FAULTS_SHOWN]])
+        return VerificationResult(False, feedback, 1 / (1 + len(faults)))
+
+    def _faults(self, text: str, data: Any) -> list[tuple[Any, str]]:
+        if isinstance(self._schema, Mapping):
+            from jsonschema import validators
+            from referencing import Registry
+
+            # An empty registry: a schema's `$ref` must not make us fetch a URL.
+            validator = validators.validator_for(self._schema)(self._schema, registry=Registry())
+            return [(error.absolute_path, error.message) for error in validator.iter_errors(data)]
+        try:
+            self._schema.model_validate_json(text)
+        except ValidationError as error:
+            return [(fault["loc"], fault["msg"]) for fault in error.errors()]
+        return []
