@@ -1,0 +1,1 @@
+"""Long-term memory: few lessons, each backed by outcomes."""

@@ -1,0 +1,146 @@
+"""What the store needs of a database, and the schema that both kinds share."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from ..errors import StoreError, describe
+
+# Step N takes a store from version N - 1 to N. A released step never changes: append a new one.
+MIGRATIONS: list[list[str]] = [
+    [
+        "CREATE TABLE reflexion_meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        """CREATE TABLE reflexion_lessons (
+            seq {serial}, ns TEXT NOT NULL, id TEXT NOT NULL, status TEXT NOT NULL, task_type TEXT NOT NULL,
+            text_key TEXT NOT NULL, feedback_key TEXT NOT NULL, value {real} NOT NULL, outcomes BIGINT NOT NULL,
+            due_at {real}, data TEXT NOT NULL, UNIQUE (ns, id))""",
+        "CREATE INDEX reflexion_lessons_order ON reflexion_lessons (ns, seq)",
+        "CREATE INDEX reflexion_lessons_recent ON reflexion_lessons (ns, task_type, seq)",
+        "CREATE INDEX reflexion_lessons_best ON reflexion_lessons (ns, status, task_type, value, seq)",
+        "CREATE INDEX reflexion_lessons_text ON reflexion_lessons (ns, text_key)",
+        "CREATE INDEX reflexion_lessons_feedback ON reflexion_lessons (ns, feedback_key)",
+        "CREATE INDEX reflexion_lessons_due ON reflexion_lessons (ns, due_at)",
+        "CREATE TABLE reflexion_events (seq {serial}, ns TEXT NOT NULL, lesson_id TEXT NOT NULL, data TEXT NOT NULL)",
+        "CREATE INDEX reflexion_events_lesson ON reflexion_events (ns, lesson_id)",
+        """CREATE TABLE reflexion_episodes (
+            ns TEXT NOT NULL, id TEXT NOT NULL, n BIGINT NOT NULL, data TEXT NOT NULL, PRIMARY KEY (ns, id))""",
+        "CREATE INDEX reflexion_episodes_order ON reflexion_episodes (ns, n)",
+        """CREATE TABLE reflexion_outcomes (
+            seq {serial}, ns TEXT NOT NULL, run_id TEXT NOT NULL, task_type TEXT NOT NULL, passed INTEGER NOT NULL,
+            at TEXT NOT NULL, UNIQUE (ns, run_id))""",
+        "CREATE TABLE reflexion_counts (ns TEXT NOT NULL, name TEXT NOT NULL, n BIGINT NOT NULL, PRIMARY KEY (ns, name))",
+        "{full_text}",
+        "{full_text_extra}",
+    ],
+]
+
+
+class Database(ABC):
+    """One connection, used by one thread at a time. SQL is written with `?` placeholders."""
+
+    name: str
+    """Where it is, without any password."""
+    dialect: dict[str, str]
+    errors: tuple[type[Exception], ...]
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._closed = False
+
+    @abstractmethod
+    def run(self, sql: str, *values: Any) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def _begin(self, writing: str | None) -> None: ...
+
+    @abstractmethod
+    def _disconnect(self) -> None: ...
+
+    @abstractmethod
+    def _tables(self) -> set[str]:
+        """The tables that are, or stand in the way of, ours."""
+
+    @abstractmethod
+    def index_terms(self, seq: int, terms: Sequence[str]) -> None:
+        """Put a lesson in the full-text index, or with no terms take it out."""
+
+    @abstractmethod
+    def matching(self, terms: Sequence[str], limit: int) -> list[int]:
+        """The lessons that best match any of the terms."""
+
+    @abstractmethod
+    def prepare_vectors(self) -> None: ...
+
+    @abstractmethod
+    def add_vector(self, space: str, seq: int, vector: Any) -> None: ...
+
+    @abstractmethod
+    def nearest(self, space: str, vector: Any, limit: int) -> dict[int, float]:
+        """The cosine of each of the nearest lessons that are not retired."""
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Remove what traces of deleted text the database allows."""
+
+    @contextmanager
+    def transaction(self, writing: str | None = None) -> Iterator[None]:
+        """All or nothing. Writers of one namespace take turns, so logic may read, decide and write."""
+        with self.guarded():
+            try:
+                self._begin(writing)
+                yield
+                self.run("COMMIT")
+            except BaseException:
+                with suppress(*self.errors):
+                    self.run("ROLLBACK")
+                raise
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        with self._lock:
+            if self._closed:
+                raise StoreError(f"The memory at {self.name} is closed.")
+            try:
+                yield
+            except self.errors as error:
+                raise StoreError(f"The memory at {self.name} cannot be used: {describe(error)}") from None
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._disconnect()
+
+    def has_vectors(self) -> bool:
+        return "reflexion_vectors" in self._tables()
+
+    def version(self) -> int:
+        """The schema's version, 0 for an empty database. Refuses one that this release must not touch."""
+        if not (tables := self._tables()):
+            return 0
+        rows = self.run("SELECT value FROM reflexion_meta WHERE name = 'version'") if "reflexion_meta" in tables else []
+        if not rows or not rows[0][0].isdigit():
+            raise StoreError(
+                f"{self.name} holds other data, not a memory. It was left untouched; choose another place."
+            )
+        if (version := int(rows[0][0])) > len(MIGRATIONS):
+            raise StoreError(f"{self.name} has format {version}, from a newer release. Upgrade langgraph-reflexion.")
+        return version
+
+    def migrate(self) -> None:
+        with self.transaction():
+            if self.version() == len(MIGRATIONS):
+                return
+        with self.transaction(writing="schema"):
+            for step in MIGRATIONS[self.version() :]:  # Read again: another process may have got there first.
+                for statement in step:
+                    self.run(statement.format(**self.dialect))
+            self.set_meta("version", str(len(MIGRATIONS)))
+
+    def set_meta(self, name: str, value: str) -> None:
+        self.run(
+            "INSERT INTO reflexion_meta VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+            name,
+            value,
+        )

@@ -1,0 +1,131 @@
+"""The default database: one SQLite file, with FTS5 and vectors scored by NumPy."""
+
+import sqlite3
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import StoreError
+from ..text import any_term_query
+from .database import Database
+
+_WAIT_SECONDS = 60
+_CHECKED_BYTES = 64_000_000  # A larger file would take too long to check on opening. Its damage shows when it is read.
+_BLOCK_ROWS = 4096
+
+
+class Sqlite(Database):
+    errors = (sqlite3.Error, OSError)
+
+    def __init__(self, location: str) -> None:
+        super().__init__()
+        self.name = location
+        self.dialect = {
+            "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
+            "real": "REAL",
+            "full_text": "CREATE VIRTUAL TABLE reflexion_text USING fts5(terms, tokenize='ascii', detail=full)",
+            "full_text_extra": "INSERT INTO reflexion_text (reflexion_text, rank) VALUES ('automerge', 8)",
+        }
+        self._vectors: dict[str, list[tuple[Any, Any]]] = {}
+        path = None if location == ":memory:" else Path(location).expanduser().absolute()
+        with self.guarded():
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(
+                path or location, _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        try:
+            self._open(path.stat().st_size if path else 0)
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self, size: int) -> None:
+        with self.transaction():
+            # SQLite would take a file of one byte for an empty database.
+            if size == 1 or (self.version() and size < _CHECKED_BYTES and not self._is_sound()):
+                raise StoreError(f"{self.name} is damaged. It was left untouched; restore a copy or import an export.")
+        with self.guarded():
+            deadline = time.monotonic() + _WAIT_SECONDS
+            while True:
+                try:
+                    self.run("PRAGMA journal_mode = WAL")
+                    break
+                except sqlite3.OperationalError as error:  # This statement does not wait its turn like the others.
+                    if "locked" not in str(error) or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.01)
+            self.run("PRAGMA synchronous = NORMAL")
+            self.run("PRAGMA secure_delete = ON")
+        self.migrate()
+
+    def _is_sound(self) -> bool:
+        return self.run("PRAGMA quick_check(1)") == [("ok",)]
+
+    def run(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
+        return self._connection.execute(sql, values).fetchall()
+
+    def _begin(self, writing: str | None) -> None:
+        self.run("BEGIN" if writing is None else "BEGIN IMMEDIATE")
+
+    def _disconnect(self) -> None:
+        self._connection.close()
+        self._vectors.clear()
+
+    def _tables(self) -> set[str]:
+        return {name for (name,) in self.run("SELECT name FROM sqlite_master")}
+
+    def index_terms(self, seq: int, terms: Sequence[str]) -> None:
+        if terms:
+            self.run("INSERT INTO reflexion_text (rowid, terms) VALUES (?, ?)", seq, " ".join(terms))
+        else:
+            self.run("DELETE FROM reflexion_text WHERE rowid = ?", seq)
+
+    def matching(self, terms: Sequence[str], limit: int) -> list[int]:
+        sql = "SELECT rowid FROM reflexion_text WHERE reflexion_text MATCH ? ORDER BY rank LIMIT ?"
+        return [seq for (seq,) in self.run(sql, any_term_query(list(terms)), limit)]
+
+    def prepare_vectors(self) -> None:
+        self.run(
+            "CREATE TABLE IF NOT EXISTS reflexion_vectors (space TEXT, seq INTEGER, vector BLOB, PRIMARY KEY (space, seq))"
+        )
+
+    def add_vector(self, space: str, seq: int, vector: Any) -> None:
+        self.run("INSERT OR IGNORE INTO reflexion_vectors VALUES (?, ?, ?)", space, seq, vector.astype("<f4").tobytes())
+
+    def nearest(self, space: str, vector: Any, limit: int) -> dict[int, float]:
+        import numpy as np
+
+        if not (blocks := self._load_vectors(space)):
+            return {}
+        seqs = np.concatenate([block_seqs for block_seqs, _ in blocks])
+        cosines = np.concatenate([np.einsum("ij,j->i", matrix, vector) for _, matrix in blocks])
+        width = limit
+        while True:  # Retired lessons keep their vectors, so look wider until enough live ones are in.
+            top = np.argpartition(-cosines, min(width, len(seqs) - 1))[:width]
+            found = {int(seqs[i]): float(cosines[i]) for i in top}
+            sql = "SELECT seq FROM reflexion_lessons WHERE seq IN (SELECT value FROM json_each(?)) AND +status != 'retired'"
+            live = sorted((seq for (seq,) in self.run(sql, str(list(found)))), key=lambda seq: -found[seq])
+            if len(live) >= limit // 2 or width >= len(seqs):
+                return {seq: found[seq] for seq in live[:limit]}
+            width *= 8
+
+    def _load_vectors(self, space: str) -> list[tuple[Any, Any]]:
+        """Vectors are only ever appended, so the cache reads each once. Blocks spare it from copying them all to grow."""
+        import numpy as np
+
+        blocks = self._vectors.setdefault(space, [])
+        sql = "SELECT seq, vector FROM reflexion_vectors WHERE space = ? AND seq > ? ORDER BY seq LIMIT ?"
+        while rows := self.run(sql, space, int(blocks[-1][0][-1]) if blocks else 0, _BLOCK_ROWS):
+            seqs = np.array([seq for seq, _ in rows])
+            matrix = np.frombuffer(b"".join(data for _, data in rows), "<f4").reshape(len(rows), -1)
+            if blocks and len(blocks[-1][0]) < _BLOCK_ROWS:
+                old_seqs, old_matrix = blocks.pop()
+                seqs, matrix = np.concatenate([old_seqs, seqs]), np.concatenate([old_matrix, matrix])
+            blocks.append((seqs, matrix))
+        return blocks
+
+    def scrub(self) -> None:
+        self.run("INSERT INTO reflexion_text (reflexion_text) VALUES ('rebuild')")
+        self.run("PRAGMA wal_checkpoint(TRUNCATE)")
