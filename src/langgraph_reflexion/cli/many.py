@@ -1,0 +1,95 @@
+"""`eval` and `batch`: a file of tasks."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from . import flags
+from .terminal import note, say, say_json
+
+TaskFile = Annotated[Path, Argument(help="JSON Lines, JSON or CSV.")]
+Concurrency = Annotated[int, Option(min=1, metavar="N", help="Tasks in progress at once.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")]
+
+
+def evaluate(
+    tasks: TaskFile,
+    arms: Annotated[
+        str, Option(metavar="LIST", help="Also: last_attempt.")
+    ] = "single,resample,feedback,reflexion,memory",
+    attempts: Annotated[int, Option(min=1, metavar="N", help="For every arm but single.")] = 3,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Results, to resume from. Default: TASKS.results.jsonl here.")
+    ] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="The report. Default: beside the results.")] = None,
+    model: flags.Model = None,
+    docs: flags.Docs = None,
+    search: flags.Search = None,
+    concurrency: Concurrency = 1,
+    ray: Ray = None,
+    json: flags.Json = False,
+) -> None:
+    """Find out whether reflection helps on your tasks."""
+    from ..experiments.compare import compare
+
+    out, shared = out or Path(f"{tasks.stem}.results.jsonl"), _shared(tasks, model, docs, search, ray)
+    comparison = compare(**shared, arms=arms, attempts=attempts, out=out, concurrency=concurrency)
+    if json:
+        say_json({**comparison.summary, "rows": comparison.rows})
+    else:
+        say(comparison)
+    note(f"Results: {out}. Report: {comparison.save_html(html or out.with_suffix('.html'))}")
+    _exit_on_errors([row["error"] for row in comparison.rows if row["error"]])
+
+
+def batch(
+    tasks: TaskFile,
+    out: Annotated[Path, Option(metavar="FILE", help="Results, one JSON line a task. The same command resumes.")],
+    model: flags.Model = None,
+    docs: flags.Docs = None,
+    search: flags.Search = None,
+    max_iterations: flags.Iterations = 3,
+    memory: flags.Store = None,
+    namespace: flags.Namespace = "default",
+    checkpoints: Annotated[
+        str | None,
+        Option(metavar="PATH", help="A SQLite file or postgresql:// URL. With --ray, the default is --memory."),
+    ] = None,
+    concurrency: Concurrency = 4,
+    ray: Ray = None,
+    json: flags.Json = False,
+) -> None:
+    """Run a file of tasks, here or on a Ray cluster."""
+    from ..experiments.batch import run_batch
+    from ..memory.postgres import is_postgres
+
+    totals = run_batch(
+        **_shared(tasks, model, docs, search, ray),
+        out=out,
+        memory=flags.open_memory(memory, namespace),
+        checkpoints=checkpoints or (memory if ray and is_postgres(memory) else None),
+        max_iterations=max_iterations,
+        concurrency=concurrency,
+    )
+    if json:
+        say_json(totals)
+    else:
+        say(f"{totals['passed']} of {totals['tasks']} tasks passed. Results: {out}")
+    _exit_on_errors([f"see 'error' in {out}"] * totals["errors"])
+
+
+def _shared(
+    tasks: Path, model: str | None, docs: list[Path] | None, search: str | None, ray: str | None
+) -> dict[str, Any]:
+    from ..experiments.tasks import load_tasks
+    from ..llm.choose import default_model
+
+    loaded, tool = load_tasks(tasks), flags.search_tool(docs, search)
+    return {"tasks": loaded, "search_tool": tool, "llm": model or default_model(), "ray_address": ray, "progress": True}
+
+
+def _exit_on_errors(errors: list[str]) -> None:
+    if errors:
+        note(f"{len(errors)} run(s) ended in an error ({errors[0]}). The same command retries them.")
+        raise Exit(3)

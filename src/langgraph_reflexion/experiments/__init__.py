@@ -1,0 +1,1 @@
+"""Many tasks at once: task files, batches, comparisons and their report."""

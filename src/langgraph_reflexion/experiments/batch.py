@@ -1,0 +1,118 @@
+"""Running a file of tasks, on local async workers or a Ray cluster."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from ..errors import ConfigError, check_count
+from ..options import ReflexionOptions
+from ..steps import Call, only, run_async, run_sync
+from .cluster import run_on_ray
+from .results import Results
+from .tasks import Task, Tasks, load_tasks
+from .worker import PerTask, Row, Worker, resolve_model
+
+
+def run_batch(
+    llm: Any,
+    tasks: Tasks,
+    out: str | os.PathLike[str],
+    *,
+    search_tool: Any = None,
+    check: PerTask = Task.checker,
+    grade: PerTask = Task.grader,
+    memory: Any = None,
+    checkpoints: str | None = None,
+    options: ReflexionOptions | None = None,
+    max_iterations: int = 3,
+    concurrency: int = 4,
+    ray_address: str | None = None,
+    progress: bool = False,
+) -> dict[str, int]:
+    """Run every task and append each result to `out` as it finishes. Run it again to resume.
+
+    Returns how many `tasks` there are, how many `passed`, and how many ended in `errors`.
+
+    Args:
+        llm: A chat model, its name for `load_model`, or a function that makes it. A cluster needs one of the last two.
+        tasks: A task file, or anything else that `load_tasks` takes.
+        out: The JSON Lines file for results.
+        search_tool: As for `create_reflexion_graph`, like `memory` and `options`.
+        check: From a `Task` to the evaluator that the loop sees. By default, the row's `match` and `tests`.
+        grade: From a `Task` to the evaluator that decides `correct`. By default, its `expected` or `hidden_tests`.
+        checkpoints: A SQLite path or a PostgreSQL URL, so that an interrupted task resumes mid-run.
+        max_iterations: Rounds for each task.
+        concurrency: Tasks in progress at once.
+        ray_address: The Ray cluster to run on, such as "auto".
+        progress: Show a bar on standard error.
+    """
+    worker = Worker(llm, search_tool, check, grade, memory, checkpoints, options or ReflexionOptions(), max_iterations)
+    loaded = checked(load_tasks(tasks), worker, concurrency)
+    results = Results(Path(out), settings_of(worker))
+    keys = execute(worker, loaded, results, concurrency, ray_address, progress)
+    totals = Counter(tasks=len(loaded), passed=0, errors=0)
+    for row in results.rows():
+        if row["key"] in keys:
+            totals.update(passed=int(row["passed"]), errors=int(row["error"] is not None))
+    return dict(totals)
+
+
+def checked(tasks: list[Task], worker: Worker, concurrency: int) -> list[Task]:
+    check_count("concurrency", concurrency)
+    check_count("The number of attempts", worker.rounds)
+    if worker.search_tool is None and (bare := next((task for task in tasks if worker.check(task) is None), None)):
+        raise ConfigError(f"Task {bare.id!r} has no check for the loop. Give it 'match' or 'tests', or add a search.")
+    return tasks
+
+
+def settings_of(worker: Worker) -> dict[str, Any]:
+    """What must not change between a run and its resumption."""
+    llm = worker.llm
+    name = (
+        getattr(llm, "model", None) or getattr(llm, "model_name", None) or getattr(llm, "__name__", type(llm).__name__)
+    )
+    return {"model": llm if isinstance(llm, str) else str(name), "number of attempts": worker.rounds}
+
+
+def execute(
+    worker: Worker, tasks: Sequence[Task], results: Results, concurrency: int, ray_address: str | None, progress: bool
+) -> set[str]:
+    """Run the tasks that have no result yet, and give the keys of all."""
+    keys = {worker.key(task) for task in tasks}
+    done = results.resume(keys) & keys
+    if done == keys:
+        return keys
+    waiting = (task for task in tasks if worker.key(task) not in done)
+    if not ray_address:
+        worker = replace(worker, llm=resolve_model(worker.llm))
+        worker.graph(tasks[0])  # Misuse is one error now, not one for each task.
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), disable=not progress) as bar:
+        line = bar.add_task(worker.arm or "tasks", total=len(keys), completed=len(done))
+
+        def deliver(row: Row) -> None:
+            results.append(row)
+            bar.advance(line)
+
+        if ray_address:
+            run_on_ray(ray_address, worker, waiting, results.batch, concurrency, deliver)
+        else:
+            run_sync(only(Call(awaitable=lambda: _run_here(worker, waiting, results.batch, concurrency, deliver))))
+    return keys
+
+
+async def _run_here(
+    worker: Worker, tasks: Iterator[Task], batch: str, concurrency: int, deliver: Callable[[Row], None]
+) -> None:
+    async def drain() -> None:
+        for task in tasks:
+            deliver(await run_async(worker.run(task, batch)))
+
+    await asyncio.gather(*(drain() for _ in range(concurrency)))

@@ -1,0 +1,101 @@
+"""Does reflection help on your tasks? The same tasks, through several ways of retrying."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import ConfigError
+from ..memory.memory import Memory
+from ..options import ReflexionOptions, Retry
+from .batch import checked, execute, settings_of
+from .report import render_html
+from .results import Results
+from .summary import render_table, summarise
+from .tasks import Task, Tasks, load_tasks
+from .worker import PerTask, Row, Worker, resolve_model
+
+_RETRY: dict[str, Retry] = {
+    "single": "resample",
+    "resample": "resample",
+    "feedback": "feedback",
+    "last_attempt": "last_attempt",
+    "reflexion": "reflection",
+    "memory": "reflection",
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `compare` found. `print` it for a table."""
+
+    summary: dict[str, Any]
+    """`arms`, with each one's figures, and `differences` between them: plain JSON."""
+    rows: list[Row]
+    """Each task's result in each arm."""
+
+    def __str__(self) -> str:
+        return render_table(self.summary)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def save_html(self, path: str | os.PathLike[str]) -> Path:
+        """Write one self-contained page."""
+        target = Path(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(render_html(self.summary, self.rows), encoding="utf-8", errors="replace")
+        return target
+
+
+def compare(
+    llm: Any,
+    tasks: Tasks,
+    *,
+    arms: Iterable[str] = ("single", "resample", "feedback", "reflexion", "memory"),
+    attempts: int = 3,
+    check: PerTask = Task.checker,
+    grade: PerTask = Task.grader,
+    search_tool: Any = None,
+    memory: Memory | None = None,
+    options: ReflexionOptions | None = None,
+    out: str | os.PathLike[str] | None = None,
+    concurrency: int = 4,
+    ray_address: str | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Run the same tasks through each arm. All but `single` get the same number of attempts.
+
+    The `memory` arm takes the tasks one by one, in order, starting from an empty memory unless one is given. With `out`,
+    results are kept in that JSON Lines file and a second call resumes. The other arguments are those of `run_batch`.
+    """
+    arms = list(dict.fromkeys(arm.strip() for arm in (arms.split(",") if isinstance(arms, str) else arms)))
+    if not arms or not set(arms) <= _RETRY.keys():
+        raise ConfigError(f"Choose arms from {', '.join(_RETRY)}, not {', '.join(arms) or 'none'}.")
+    base = Worker(llm, search_tool, check, grade, options=options or ReflexionOptions(), rounds=attempts)
+    loaded, settings = checked(load_tasks(tasks), base, concurrency), settings_of(base)
+    for task in loaded:
+        if check(task) is None and (grade(task) is None or not set(arms) <= {"single", "reflexion"}):
+            raise ConfigError(f"Task {task.id!r} has no check, so it needs 'expected' and the arms single,reflexion.")
+    with ExitStack() as stack:
+        path = Path(out) if out else Path(stack.enter_context(tempfile.TemporaryDirectory()), "results.jsonl")
+        results = Results(path, settings)
+        base = base if ray_address else replace(base, llm=resolve_model(llm))
+        keys = []
+        for arm in arms:
+            worker = replace(base, arm=arm, options=replace(base.options, retry=_RETRY[arm]))
+            address, width = ray_address, concurrency
+            if arm == "single":
+                worker = replace(worker, rounds=1)
+            elif arm == "memory":
+                own = memory or stack.enter_context(Memory(path.with_name(f"{path.name}.memory.db"), results.batch))
+                worker, address, width = replace(worker, memory=own), ray_address if memory else None, 1
+            execute(worker, loaded, results, width, address, progress)
+            keys += [worker.key(task) for task in loaded]
+        found = {row["key"]: row for row in results.rows()}
+    rows = [found[key] for key in keys]
+    graded_apart = all(grade(task) is not None for task in loaded)
+    return Comparison({"model": settings["model"], "graded_apart": graded_apart, **summarise(rows, attempts)}, rows)

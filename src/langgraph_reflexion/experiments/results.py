@@ -1,0 +1,67 @@
+"""The results file: one JSON line a task, written as each finishes, and picked up again after a kill."""
+
+import json
+import uuid
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from ..errors import ConfigError, describe
+from ..files import load_json
+from .worker import Row
+
+
+class Results:
+    """Beside the file stands `NAME.batch`: the settings, and the id that makes a resumed run count once in a memory."""
+
+    def __init__(self, path: Path, settings: dict[str, Any]) -> None:
+        self.path = path
+        note = path.with_name(f"{path.name}.batch")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if not path.exists() or (not note.exists() and not path.stat().st_size):
+                note.write_text(json.dumps({"format": 1, "id": uuid.uuid4().hex[:12], "settings": settings}))
+                path.touch()
+            saved: Any = (
+                load_json(note.read_text()) if note.exists() else {"id": uuid.uuid4().hex[:12], "settings": settings}
+            )
+            self.batch: str = saved["id"]
+            changed = [name for name, value in saved["settings"].items() if settings.get(name, value) != value]
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ConfigError(f"Cannot keep results in {path}: {describe(error)}") from error
+        if changed and any(row["error"] is None for row in self.rows()):
+            raise ConfigError(f"{path} holds results with another {' and '.join(changed)}. Choose a new file.")
+        if changed:
+            note.write_text(json.dumps(saved | {"settings": settings}))
+
+    def rows(self) -> Iterator[Row]:
+        with self.path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    row = load_json(line.decode("utf-8-sig")) if line.strip() else None
+                except ValueError:
+                    if not line.endswith(b"\n") and b'{"id": '.startswith(line[:7]):
+                        return  # Half written when the process was killed.
+                    row = {}
+                if row is not None and not (isinstance(row, dict) and row.keys() >= {"key", "error"}):
+                    raise ConfigError(f"{self.path}, line {number}, is not a result of ours. Choose a new file.")
+                if row is not None:
+                    yield row
+
+    def resume(self, wanted: Collection[str]) -> set[str]:
+        """The keys that are done. Failed ones among `wanted` are taken out of the file, as they will run again."""
+        done, partial = set(), self.path.with_name(f"{self.path.name}.partial")
+        try:
+            with partial.open("w") as file:
+                for row in self.rows():
+                    if row["error"] is None or row["key"] not in wanted:
+                        done.add(row["key"])
+                        file.write(json.dumps(row) + "\n")
+            partial.replace(self.path)
+        finally:
+            partial.unlink(missing_ok=True)
+        return done
+
+    def append(self, row: Row) -> None:
+        with self.path.open("a") as file:
+            file.write(json.dumps(row) + "\n")
