@@ -1,0 +1,133 @@
+import json
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from langgraph_reflexion.cli import main
+from tests.scripted import DONE, DRAFT, PARIS, RULE, TASK, reply
+from tests.wire import SILENT, Status
+
+
+@pytest.fixture
+def cli(capsys, ollama):
+    Path("paris.md").write_text(PARIS["content"])
+
+    def run(*args):
+        with pytest.raises(SystemExit) as ending:
+            main(list(args))
+        return ending.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_ask_picks_a_running_ollama_and_says_so(cli, ollama):
+    ollama.script = [DRAFT, DONE]
+    code, out, err = cli("ask", TASK, "--docs", "paris.md")
+    assert (code, out) == (0, "Paris is the capital [1].\n\nSources:\n[1] paris - paris.md\n")
+    assert all(text in err for text in ("llama3.1:8b on Ollama", "draft", "execute_tools", "revise"))
+
+
+def test_ask_the_web_as_json(cli, ollama, serve):
+    ollama.script = [DRAFT, DONE]
+    Path(".env").write_text(f"TAVILY_API_KEY=key\nTAVILY_API_BASE_URL={serve([[PARIS]]).url}")
+    result = json.loads(cli("ask", TASK, "--search", "tavily", "--json", "--memory", "m.db")[1])
+    assert (result["answer"], result["sources"][0]["url"]) == ("Paris is the capital [1].", PARIS["url"])
+
+
+def test_model_text_cannot_drive_the_terminal(cli, ollama):
+    ollama.script = [reply("\x1b]0;owned\x07\x9b2J [bold]Paris[/bold]\r\u202e", references=[])]
+    _, out, err = cli("ask", TASK, "--docs", "paris.md", "--max-iterations", "1")
+    assert "[bold]Paris[/bold]" in out and not set(out + err) & set("\x1b\x07\x9b\r\u202e")
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "said"),
+    [
+        (["ask", TASK], 2, "--docs"),
+        (["ask", " ", "--docs", "paris.md"], 2, "non-empty"),
+        (["ask", TASK, "--docs", "nowhere"], 2, "nowhere"),
+        (["ask", TASK, "--search", "tavily"], 2, "TAVILY_API_KEY"),
+        (["ask", TASK, "--docs", "paris.md", "--model", "llama3"], 2, "ollama:NAME"),
+        (["ask", TASK, "--docs", "paris.md", "--model", "llama3.1:8b"], 2, "ollama:NAME"),
+        (["ask", TASK, "--docs", "paris.md", "--model", "ollama:absent"], 3, "ollama pull absent"),
+        (["ask", TASK, "--docs", "paris.md", "--memory", "paris.md"], 4, "paris.md"),
+        (["solve", TASK], 2, "--tests"),
+        (["solve", TASK, "--check", "'open"], 2, "quotation"),
+        (["lessons", "list"], 2, "no memory at lessons.db"),
+        (["eval", "paris.md"], 2, "no header"),
+    ],
+)
+def test_expected_errors(cli, ollama, args, code, said):
+    ollama.script = [Status(404)]
+    status, out, err = cli(*args)
+    assert (status, out) == (code, "")
+    assert said in err and "Traceback" not in err
+
+
+def test_with_no_model_at_all(cli, monkeypatch):
+    monkeypatch.setenv("OLLAMA_MODEL", "absent")
+    monkeypatch.setitem(sys.modules, "xllamacpp", None)
+    assert "Ollama lacks absent" in (err := cli("ask", TASK, "--docs", "paris.md")[2]) and "[embedded]" in err
+
+
+def test_ctrl_c_leaves_the_thread_resumable(cli, ollama):
+    revising = threading.Event()
+    ollama.script = lambda request: DRAFT if len(ollama.requests) == 1 else revising.set() or SILENT
+    args = ["ask", TASK, "--docs", "paris.md", "--thread", "t"]
+    # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
+    code = (
+        "import signal; signal.signal(2, signal.default_int_handler); from langgraph_reflexion.cli import main; main()"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, *args], stderr=subprocess.PIPE, text=True) as process:
+        assert revising.wait(60)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=20)[1] and process.returncode == 130
+    ollama.script = [DONE]
+    assert (cli(*args)[0], len(ollama.requests)) == (0, 3)
+
+
+@pytest.mark.parametrize("check", [["--tests", "t.py"], ["--check", "grep -q return"], ["--match", "return"]])
+def test_solve(cli, ollama, check):
+    Path("t.py").write_text("assert one() == 1", "utf-16")
+    ollama.script = ["def one(): pass", "Give the value back.", "def one(): return 1"]
+    assert cli("solve", "Write one()", *check)[:2] == (0, "def one(): return 1\n")
+    ollama.script = ["def one(): pass"]
+    assert cli("solve", "Write one()", *check)[:2] == (1, "def one(): pass\n")
+
+
+def test_lessons(cli, ollama):
+    def data(*args):
+        return json.loads(cli("lessons", *args, "--json")[1])
+
+    ollama.script = ["soon", "Write dates in ISO format.", "2020-01-02"]
+    cli("solve", "When?", "--match", "2020", "--rule", RULE, "--memory", "lessons.db", "--task-type", "dates")
+    (lesson,) = data("list", "--status", "candidate")
+    assert [data(action, lesson["id"])["status"] for action in ("approve", "retire", "restore")] == [
+        "active",
+        "retired",
+        "active",
+    ]
+    assert len(data("show", lesson["id"])["history"]) == 4
+    assert "[red]Quote\ufffd[0m" in cli("lessons", "add", "[red]Quote\x1b[0m SQL names.", "--tag", "db")[1]
+    assert "same task type" in cli("lessons", "search", "anything", "--task-type", "dates")[1]
+    assert "dates" in cli("lessons", "stats")[1] and RULE in cli("lessons", "show", lesson["id"])[1]
+    assert data("consolidate")["candidates"] == []
+    data("export", "out")
+    assert data("import", "out", "--memory", "copy.db") == {"lessons": 2}
+
+
+def test_eval_and_batch(cli):
+    Path("t.csv").write_text("task;match\nSay something;scripted\nSay more;never\n")
+    code, out, _ = cli("eval", "t.csv", "--arms", "single,reflexion")
+    assert (code, out.count("1/2 (50%)"), "within noise" in out) == (0, 2, True)
+    assert "Say more" in Path("t.results.html").read_text()
+    assert cli("batch", "t.csv", "--out", "b.jsonl")[:2] == (0, "1 of 2 tasks passed. Results: b.jsonl\n")
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, langgraph_reflexion.cli; print(sorted({'langgraph', 'langchain_core', 'pydantic'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -1,0 +1,84 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import settings
+from langchain_ollama import ChatOllama
+
+from langgraph_reflexion import Memory
+from tests.wire import Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _clean_environment(monkeypatch, tmp_path):
+    for name in list(os.environ):
+        if name.startswith(("OLLAMA_", "TAVILY_", "LANGSMITH_", "LANGCHAIN_")) or name == "REFLEXION_MEMORY":
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(*script):
+        servers.append(Server(*script))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def ollama(serve, monkeypatch):
+    """A mock server that `OLLAMA_HOST` points to, with a real client as `.llm`."""
+    server = serve()
+    server.llm = ChatOllama(model="tiny", base_url=server.url)
+    monkeypatch.setenv("OLLAMA_HOST", server.url)
+    return server
+
+
+@pytest.fixture
+def dead_url(serve):
+    """The address of a server of ours that has just stopped."""
+    server = serve()
+    server.close()
+    return server.url
+
+
+@pytest.fixture
+def postgres_url():
+    import psycopg
+
+    base, name = os.environ["REFLEXION_TEST_POSTGRES"], f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(f"{base}/postgres", autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        yield f"{base}/{name}"
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.real)])
+def location(request, tmp_path):
+    return str(tmp_path / "lessons.db") if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def open_memory(location):
+    opened = []
+
+    def start(**settings):
+        opened.append(Memory(location, **settings))
+        return opened[-1]
+
+    yield start
+    for memory in opened:
+        memory.close()
+
+
+@pytest.fixture
+def memory(open_memory):
+    return open_memory()

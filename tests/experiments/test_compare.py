@@ -1,0 +1,114 @@
+import asyncio
+import json
+from pathlib import Path
+
+import pytest
+
+from langgraph_reflexion import ConfigError, MockLLM, compare, run_batch
+from langgraph_reflexion.experiments.summary import paired
+from tests.scripted import DONE, DRAFT, RULE, TASK, Learner, search
+
+
+def tasks(count, **fields):
+    row = {"match": r"^\d{4}-", "rule": RULE, "expected": "2020-01-02", "task_type": "dates"}
+    return [{"task": f"Date of event {n}?", **row, **fields} for n in range(count)]
+
+
+def rows(path="out.jsonl"):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def test_the_arms():
+    comparison = compare(Learner(), tasks(8))
+    figures = {name: (arm["by_attempt"], arm["calls_per_task"]) for name, arm in comparison.summary["arms"].items()}
+    assert figures == {
+        "single": ([0, 0, 0], 1),
+        "resample": ([0, 0, 0], 3),
+        "feedback": ([0, 1, 1], 2),
+        "reflexion": ([0, 1, 1], 3),
+        "memory": ([7 / 8, 1, 1], 10 / 8),
+    }
+    lines = {line.split(":")[0]: line for line in str(comparison).splitlines()}
+    assert lines["feedback against resample, pass rate"].endswith("better.")
+    assert lines["reflexion against feedback, pass rate"].endswith("within noise.")
+
+
+def test_the_grader_is_apart_from_the_loop():
+    llm = MockLLM(["2020-01-02"])
+    (row,) = compare(llm, tasks(1, expected="1999-09-09"), arms=["feedback"]).rows
+    assert (row["passed"], row["correct"], "1999" in str(llm.calls)) == (True, False, False)
+    with pytest.raises(ConfigError, match="no check for the loop"):
+        compare(llm, tasks(1, match=""))
+
+
+def test_research_is_graded_on_its_words():
+    comparison = compare(
+        MockLLM([DRAFT, DONE]), [{"task": TASK, "expected": "paris"}], arms="single", search_tool=search
+    )
+    assert comparison.summary["arms"]["single"]["solved"] == 1
+
+
+def test_the_paired_interval_matches_newcombes_example():
+    """Newcombe (1998), 'Improved confidence intervals for the difference between binomial proportions based on paired data'."""
+    result = paired([(True, True)] * 36 + [(True, False)] * 12 + [(False, True)] * 2)
+    assert result["interval"] == pytest.approx([0.0569, 0.3404], abs=1e-4)
+    assert paired([(True, False)] * 5)["within_noise"] and not paired([(True, False)] * 6)["within_noise"]
+
+
+def test_the_report_keeps_text_as_text():
+    attack = "<script>alert(1)</script>"
+    comparison = compare(MockLLM([attack]), tasks(1, task=attack, id=attack, rule=attack), arms=["single"])
+    page = comparison.save_html("new/report.html").read_text()
+    assert "<script" not in page and page.count("&lt;script&gt;") == 5
+
+
+def test_one_failure_does_not_end_the_rest_and_resuming_redoes_only_what_is_missing():
+    assert run_batch(
+        MockLLM(["2020-01-02", OSError("down"), "2020-01-02", "2020-01-02"]), tasks(4), "out.jsonl", concurrency=1
+    ) == {
+        "tasks": 4,
+        "passed": 3,
+        "errors": 1,
+    }
+    Path("out.jsonl").write_text(Path("out.jsonl").read_text()[:-40])
+    assert run_batch(MockLLM(["2020-01-02"] * 2), tasks(4), "out.jsonl") == {"tasks": 4, "passed": 4, "errors": 0}
+    assert sorted(row["id"] for row in rows()) == ["1", "2", "3", "4"]
+
+
+def test_a_resumed_memory_arm_keeps_its_lessons_and_a_fresh_one_has_none():
+    def first_tries(count):
+        return [
+            row["correct_by_attempt"][0]
+            for row in compare(Learner(), tasks(count), arms=["memory"], out="out.jsonl").rows
+        ]
+
+    assert (first_tries(1), first_tries(2)) == ([False], [False, True])
+    Path("out.jsonl").unlink()
+    assert first_tries(1) == [False]
+
+
+def test_other_files_and_other_settings_are_refused():
+    Path("notes.jsonl").write_text('{"task": "mine"}\n')
+    with pytest.raises(ConfigError, match="not a result"):
+        run_batch(Learner(), tasks(1), "notes.jsonl")
+    assert Path("notes.jsonl").read_text() == '{"task": "mine"}\n'
+    run_batch(Learner(), tasks(1), "out.jsonl")
+    with pytest.raises(ConfigError, match="another number of attempts"):
+        run_batch(Learner(), tasks(1), "out.jsonl", max_iterations=5)
+
+
+def test_concurrency_is_bounded():
+    active, peaks = set(), []
+
+    def check(task):
+        async def slow(answer):
+            active.add(task.id)
+            await asyncio.sleep(0.2)
+            peaks.append(len(active))
+            active.remove(task.id)
+            return True
+
+        return slow
+
+    run_batch(Learner(), tasks(6), "out.jsonl", check=check, concurrency=3, checkpoints="checkpoints.db")
+    assert (max(peaks), len(rows())) == (3, 6)

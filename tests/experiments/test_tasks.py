@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import pytest
+
+from langgraph_reflexion import ConfigError, Task, load_tasks
+
+TASKS = [Task("a", "Café, or tea?", expected="007"), Task("b", 'Say "hi";\nthen stop', expected="x")]
+ROWS = 'a{0}"Café, or tea?"{0}007\nb{0}"Say ""hi"";\nthen stop"{0}x\n'
+OBJECTS = [
+    '{"id": "a", "task": "Café, or tea?", "expected": "007"}',
+    '{"ID": "b", "Question": "Say \\"hi\\";\\nthen stop", "Answer": "x"}',
+]
+
+
+def load(name, text, encoding="utf-8"):
+    Path(name).write_bytes(text.encode(encoding))
+    return load_tasks(name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.csv", "id,task,expected\n" + ROWS.format(",")),
+        ("t.csv", ("sep=;\n ID ; Question ;Expected;\n;;\n\n" + ROWS.format(";")).replace("\n", "\r\n")),
+        ("t.csv", "Task,,\nOur tasks for May,,\n\nid,task,expected\n" + ROWS.format(",") + ",,\n"),
+        ("t.txt", "id\ttask\texpected\n" + ROWS.format("\t")),
+        ("t.jsonl", "\n\n".join(OBJECTS)),
+        ("t.json", f"[\n{','.join(OBJECTS)}\n]"),
+        ("t.json", f'{{"name": "May", "tasks": [{",".join(OBJECTS)}]}}'),
+    ],
+)
+def test_files_as_people_save_them(name, text, encoding):
+    assert load(name, text, encoding) == TASKS
+
+
+def test_one_column_keeps_its_commas():
+    assert [task.task for task in load("t.csv", 'task\nRed, or blue?\n"Up, down"\n')] == ["Red, or blue?", "Up, down"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("t.csv", 'task,match\n"two\nlines",a\n,b\n', "line 4: There is no text"),
+        ("t.csv", "task,match\nok,(\n", "line 2: .* regular expression"),
+        ("t.csv", "task,match\nred, or blue,a\n", "line 2: more cells"),
+        ("t.csv", 'task,match\n"open,a\nnext,b\n', "line 2: a quote"),
+        ("t.csv", "id,task\n1,a\n1,b\n", "line 3: The id '1' is used twice"),
+        ("t.csv", "name,age\n", "no header"),
+        ("t.jsonl", '{"task": "a"}\n\n{"task": \n', "line 3: not valid JSON"),
+        ("t.json", '[\n{"task": "a"},\n{"task": ["b"]}]', "line 3: 'task' must be text"),
+        ("t.json", '[{"task": "a"},', "never ends"),
+        ("t.jsonl", '{"task": ' + "[" * 99_999, "nested deeper"),
+        ("t.jsonl", "", "no tasks"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_row_is_named_by_its_line(name, text, said):
+    with pytest.raises(ConfigError, match=said):
+        load(name, text)

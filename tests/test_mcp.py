@@ -1,0 +1,61 @@
+"""A real MCP client on real subprocesses."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from mcp import Client, StdioServerParameters
+
+from langgraph_reflexion import Memory
+from tests.scripted import PARIS, TASK
+
+RULE = "Run the migrations before the integration tests."
+
+
+def server(*args, **env):
+    command = ["-m", "langgraph_reflexion", "mcp", "--memory", "lessons.db", *args]
+    return Client(StdioServerParameters(command=sys.executable, args=command, env=env, cwd=Path.cwd()))
+
+
+async def use(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    return result.content[0].text if result.is_error else result.structured_content
+
+
+def test_two_servers_share_one_file_and_stay_in_their_namespace():
+    with Memory("lessons.db", "private") as private:
+        hidden = private.add(RULE)
+
+    async def main():
+        async with server() as first, server() as second:
+            tools = {tool.name: tool.description for tool in (await first.list_tools()).tools}
+            assert len(tools) == 6 and all(text.startswith("Call this") for text in tools.values())
+            lesson = await use(first, "propose_lesson", text=RULE, task_type="ci")
+            recalled = await use(second, "recall_lessons", task="Mend the build", task_type="ci")
+            assert [(x["id"], x["status"]) for x in recalled["lessons"]] == [(lesson["id"], "candidate")]
+            outcome = {"run_id": recalled["run_id"], "passed": True, "lesson_ids": [lesson["id"]]}
+            both = await asyncio.gather(*(use(client, "record_outcome", **outcome) for client in (first, second)))
+            assert sorted(result["counted"] for result in both) == [False, True]
+            assert (await use(first, "list_lessons", status="active"))["total"] == 1
+            assert (await use(second, "retire_lesson", lesson_id=lesson["id"], reason="old"))["status"] == "retired"
+            assert (await use(first, "memory_stats"))["counts"]["retired"] == 1
+            assert "no lesson" in await use(first, "retire_lesson", lesson_id=hidden.id, reason="x")
+            assert "vague" in await use(first, "propose_lesson", text="Be careful.")
+
+    asyncio.run(main())
+
+
+def test_research_reports_progress(ollama):
+    Path("paris.md").write_text(PARIS["content"])
+    stages = []
+
+    async def progress(done, total, message):
+        stages.append(message)
+
+    async def main():
+        async with server("--docs", "paris.md", "--model", "ollama:tiny", OLLAMA_HOST=ollama.url) as client:
+            assert "non-empty" in await use(client, "research", question="")
+            return await client.call_tool("research", {"question": TASK}, progress_callback=progress)
+
+    assert asyncio.run(main()).structured_content["references"] == ["[1] paris - paris.md"]
+    assert stages == ["recall", "draft", "execute_tools", "revise", "learn"]
