@@ -1,0 +1,40 @@
+"""The embedded model with its replies cached on disk, so that a benchmark resumes and arms share equal calls."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Generator
+from typing import Any
+
+from langgraph_reflexion import ChatEmbedded, Comparison
+from langgraph_reflexion.experiments.summary import COLUMNS, findings, table
+from langgraph_reflexion.llm.weights import cache_folder
+
+CACHE = cache_folder() / "benchmarks"
+spent: Counter[str] = Counter()
+"""Calls, tokens and cache hits of this process so far."""
+
+
+class CachedModel(ChatEmbedded):
+    """The key is the whole request. Its seed is the sample number."""
+
+    def _complete(self, request: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
+        key = hashlib.sha256(json.dumps([self.model, request], sort_keys=True).encode()).hexdigest()
+        path = CACHE / "replies" / f"{key}.json"
+        if path.exists():
+            spent["cache_hits"] += 1
+        else:
+            events = list(super()._complete(request))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.with_suffix(".partial").write_text(json.dumps({"request": request, "events": events}))
+            path.with_suffix(".partial").replace(path)
+        events = json.loads(path.read_text())["events"]
+        spent.update(calls=1, tokens=events[-1]["usage"]["total_tokens"])
+        yield from events
+
+
+def show(comparison: Comparison) -> None:
+    """Print a comparison without its times, which cached replies would falsify."""
+    for line in [COLUMNS, *table(comparison.summary)]:
+        print("| " + " | ".join(cell for name, cell in zip(COLUMNS, line, strict=True) if name != "s/task") + " |")
+    print(*findings(comparison.summary), sep="\n", flush=True)
