@@ -1,0 +1,152 @@
+"""The memory at size, under many writers, and against harmful lessons."""
+
+import argparse
+import ast
+import multiprocessing
+import random
+import re
+import statistics
+import sysconfig
+import tempfile
+import time
+import uuid
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from langchain_core.embeddings import Embeddings
+
+from langgraph_reflexion import Memory
+
+SIZE = 100_000
+
+
+def texts(seed: int) -> Iterator[str]:
+    """Lessons spliced from the standard library's docstrings: technical English with its real word frequencies."""
+    docs = [
+        ast.get_docstring(node) or ""
+        for path in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.FunctionDef | ast.ClassDef)
+    ]
+    phrases = sorted(
+        {m.lower() for doc in docs for m in re.findall(r"(?:[A-Za-z]+ ){5,9}[a-z]+", " ".join(doc.split()))}
+    )
+    chance = random.Random(seed)
+    while True:
+        yield "When you {}, {}.".format(*chance.sample(phrases, 2))
+
+
+class Instant(Embeddings):
+    """384 random floats, so that embedding time is set aside."""
+
+    def embed_query(self, text: str) -> list[float]:
+        return np.random.default_rng(zlib.crc32(text.encode())).standard_normal(384).tolist()
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        return [self.embed_query(text) for text in texts]
+
+
+def median_ms(action: Callable[[Any], Any], inputs: Iterable[Any]) -> float:
+    times = []
+    for given in inputs:
+        started = time.perf_counter()
+        action(given)
+        times.append(1000 * (time.perf_counter() - started))
+    return statistics.median(times)
+
+
+def recall_in_new_process(path: str, queries: list[str]) -> tuple[float, int]:
+    with Memory(path, embeddings=Instant()) as memory:
+        memory.recall(queries[0])
+        ms = median_ms(lambda query: memory.recall(query, task_type="type 3"), queries)
+    return ms, int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
+
+
+def size(folder: str, postgres: str | None) -> None:
+    from langgraph.store.base import PutOp
+    from langgraph.store.sqlite import SqliteStore
+
+    source = texts(0)
+    lessons, queries = [next(source) for _ in range(SIZE)], [next(source) for _ in range(30)]
+    with Memory(path := f"{folder}/ours.db") as memory:
+        for count, text in enumerate(lessons, 1):
+            memory.add(text, task_type=f"type {count % 20}")
+            if count in {1_000, SIZE}:
+                fresh = [next(source) for _ in range(400)]
+                add = median_ms(lambda new: memory.add(new, task_type="type 3"), fresh[:200])
+                propose = median_ms(lambda new: memory.propose(new, task_type="type 3"), fresh[200:])
+                print(f"At {count:,} lessons: add {add:.2f} ms, propose {propose:.2f} ms", flush=True)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        ms, megabytes = pool.submit(recall_in_new_process, path, queries).result()
+    with SqliteStore.from_conn_string(f"{folder}/theirs.db", index={"dims": 384, "embed": Instant()}) as store:
+        store.setup()
+        for start in range(0, SIZE, 1000):
+            store.batch([PutOp(("lessons",), str(n), {"text": lessons[n]}) for n in range(start, start + 1000)])
+        theirs = median_ms(lambda query: store.search(("lessons",), query=query, limit=3), queries[:10])
+    print(f"Recall {ms:.1f} ms in {megabytes} MB; SqliteStore {theirs:.0f} ms; {theirs / ms:.1f} times faster")
+
+
+def write_outcomes(location: str, namespace: str, start: Any) -> None:
+    start.wait()
+    with Memory(location, namespace) as memory:
+        lesson = memory.add("Quote SQL names.")
+        for _ in range(500):
+            memory.record_outcome([lesson.id], passed=True, run_id=uuid.uuid4().hex)
+
+
+def writers(folder: str, postgres: str | None) -> None:
+    for location in filter(None, [f"{folder}/shared.db", postgres]):
+        namespace, start, started = uuid.uuid4().hex, multiprocessing.Barrier(8), time.perf_counter()
+        processes = [
+            multiprocessing.Process(target=write_outcomes, args=(location, namespace, start)) for _ in range(8)
+        ]
+        for step in ("start", "join"):
+            for process in processes:
+                getattr(process, step)()
+        with Memory(location, namespace) as memory:
+            print(f"{memory}: {[x.passes for x in memory.lessons()]} of 4000 in {time.perf_counter() - started:.1f} s")
+
+
+def harm(folder: str, postgres: str | None) -> None:
+    chance, trials = random.Random(0), 400
+    for name, rate in {"helpful": 0.8, "useless": 0.5, "harmful": 0.2}.items():
+        retired = 0
+        for _ in range(trials):
+            with Memory(holdout=0.5) as memory:
+                ids = [memory.add("Quote SQL names.").id]
+                for run, is_used in enumerate(chance.sample([True, False] * 30, 60)):
+                    used, withheld = (ids, []) if is_used else ([], ids)
+                    passed = chance.random() < (rate if is_used else 0.5)
+                    memory.record_outcome(used, passed=passed, run_id=str(run), withheld=withheld)
+                retired += memory.get(ids[0]).status == "retired"
+        print(f"{name}: {retired} of {trials} retired", flush=True)
+
+
+def index(folder: str, postgres: str | None) -> None:
+    from langgraph_reflexion import LocalSearch
+
+    source, files = texts(1), Path(folder, "files")
+    files.mkdir()
+    for n in range(10_000):
+        (files / f"{n}.md").write_text(f"# Note {n}\n\n" + "\n\n".join(next(source) for _ in range(25)))
+    megabytes = sum(path.stat().st_size for path in files.iterdir()) / 1e6
+    print(f"LocalSearch indexes 10,000 files ({megabytes:.0f} MB) in {median_ms(LocalSearch, [files]) / 1000:.1f} s")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (size, writers, harm, index)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    parser.add_argument("--postgres", metavar="URL", help="also run the writers there")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in args.parts:
+            parts[name](folder, args.postgres)
+
+
+if __name__ == "__main__":
+    main()

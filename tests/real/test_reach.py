@@ -1,0 +1,109 @@
+"""LangGraph's server, a Ray cluster of two nodes, and installs outside the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from langgraph_reflexion import ConfigError, Memory, VerificationResult, compare, run_batch
+from tests.scripted import RULE, TASK, Learner
+
+pytestmark = pytest.mark.real
+ROOT = Path(__file__).parents[2]
+QUIET = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true", "LANGSMITH_TRACING": "false"}
+
+
+def output(*argv):
+    done = subprocess.run(argv, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_langgraph_dev(ollama, start_server, port, monkeypatch):
+    shutil.copytree(ROOT / "examples", "examples")
+    monkeypatch.chdir("examples/server")
+    url = f"http://127.0.0.1:{port}"
+    start_server(["langgraph", "dev", "--no-browser", "--no-reload", "--port", str(port)], f"{url}/ok", **QUIET)
+    lines = output(sys.executable, "client.py", url).splitlines()
+    assert [line.split(":")[0] for line in lines[:3]] == ["draft", "execute_tools", "revise"]
+    assert lines[-1].endswith(".md")
+    (assistant,) = httpx.post(f"{url}/assistants/search", json={}).json()
+    assert httpx.get(f"{url}/assistants/{assistant['assistant_id']}/schemas").json()["input_schema"]["required"] == [
+        "task"
+    ]
+
+
+def test_a_wheel_and_a_git_url_install_outside_the_checkout(ollama):
+    output(sys.executable, "-m", "build", "--wheel", "--outdir", "dist", ROOT)
+    output(sys.executable, "-m", "venv", "env")
+    Path("paris.md").write_text("Paris is the capital of France.")
+    for source in ([*Path("dist").glob("*.whl")], ["--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}"]):
+        output("env/bin/pip", "install", "--no-compile", *source)
+        assert output("env/bin/reflexion", "ask", TASK, "--docs", "paris.md").endswith("[1] paris - paris.md\n")
+    assert (
+        "[mcp]"
+        in subprocess.run(["env/bin/reflexion", "mcp", "--memory", "m.db"], capture_output=True, text=True).stderr
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", PYTHONPATH=str(ROOT))
+    import ray
+    from ray.cluster_utils import Cluster
+
+    nodes = Cluster()
+    for _ in range(2):
+        nodes.add_node(num_cpus=1, include_dashboard=False, node_ip_address="127.0.0.1", object_store_memory=100 << 20)
+    yield nodes.address
+    ray.shutdown()
+    nodes.shutdown()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_workers_share_lessons_and_survive_kills(cluster, postgres_url, tmp_path):
+    def die_once(name):
+        if not (marker := tmp_path / name).exists():
+            marker.touch()
+            os.kill(os.getpid(), 9)
+
+    def check(task):
+        def verify(answer):
+            import ray
+
+            (tmp_path / f"seen-{task.id}-{os.getpid()}-{ray.get_runtime_context().get_node_id()}").touch()
+            if task.id == "5":
+                die_once("mid-run")
+            return VerificationResult(answer == "2020-01-02", RULE)
+
+        return verify
+
+    def grade(task):
+        if task.id == "9":
+            die_once("after-learning")
+
+    tasks = [{"task": f"Date of event {n}?", "task_type": "dates"} for n in range(24)]
+    with Memory(postgres_url) as memory:
+        shared = {"check": check, "grade": grade, "memory": memory, "checkpoints": postgres_url, "ray_address": cluster}
+        run_batch(lambda: Learner(), tasks[:1], "out.jsonl", **shared)
+        assert run_batch(lambda: Learner(), tasks, "out.jsonl", **shared) == {"tasks": 24, "passed": 24, "errors": 0}
+        (lesson,) = memory.lessons()
+        assert (lesson.status, lesson.passes, len(memory.episodes())) == ("active", 23, 24)
+    rows = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
+    assert [row["lessons_used"] for row in rows[1:]] == [[lesson.text]] * 23
+    assert (tmp_path / "mid-run").exists() and (tmp_path / "after-learning").exists()
+    assert len({path.name.split("-")[3] for path in tmp_path.glob("seen-*")}) == 2
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_comparison_on_the_cluster(cluster):
+    tasks = [{"task": "When?", "match": "2020", "rule": RULE}]
+    arms = compare(Learner(), tasks, arms="single,reflexion", ray_address=cluster).summary["arms"]
+    assert [arm["solved"] for arm in arms.values()] == [0, 1]
+    with Memory("m.db") as memory, pytest.raises(ConfigError, match="SQLite memory cannot go to a cluster"):
+        run_batch(Learner(), tasks, "out.jsonl", memory=memory, ray_address=cluster)
