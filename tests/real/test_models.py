@@ -60,11 +60,10 @@ class MiniLM(Embeddings):
         from tokenizers import Tokenizer
 
         self.tokenizer = Tokenizer.from_file(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"))
-        self.tokenizer.no_padding()
         self.session = InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
 
     def embed_query(self, text):
-        ids = self.tokenizer.encode(text).ids
+        ids = [token for token in self.tokenizer.encode(text).ids if token]  # Token 0 is padding.
         inputs = {"input_ids": [ids], "attention_mask": [[1] * len(ids)], "token_type_ids": [[0] * len(ids)]}
         return self.session.run(None, inputs)[0][0].mean(axis=0).tolist()
 
