@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import chain
 
 import Stemmer
 
@@ -11,6 +12,7 @@ _UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc\u3400-\u
 # `\w` leaves out the vowel marks of Hebrew, Arabic and the Indic scripts.
 _MARKS = "\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(f"[{_UNSPACED}]+|(?:[^\\W_{_UNSPACED}]|[{_MARKS}])+")
+_ASCII_WORDS = {code: chr(code) if chr(code).isalnum() else " " for code in range(128)}
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?=[^a-z\s\[])|(?<=[。！？])(?!\[)|\n+")
 _NAME = re.compile(r"[A-ZÀ-Þ][\w'’&-]*(?:(?: | (?:of|the|de|von|van) |(?<=\b[A-Z])\. )[A-ZÀ-Þ][\w'’&-]*)*")
@@ -32,7 +34,8 @@ STOP_WORDS = frozenset(
 
 def words(text: str) -> list[str]:
     """The words of a text, case-folded, in order."""
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return text.translate(_ASCII_WORDS).split() if text.isascii() else _WORD.findall(text)  # The same, but faster.
 
 
 @lru_cache(maxsize=50_000)
@@ -48,7 +51,7 @@ def _word_terms(word: str) -> tuple[str, ...]:
 
 def terms(text: str) -> list[str]:
     """Search terms: stems without accents or stop words, and character pairs where a script has no spaces."""
-    return [term for word in words(text) for term in _word_terms(word)]
+    return list(chain.from_iterable(map(_word_terms, words(text))))
 
 
 @lru_cache(maxsize=512)
@@ -98,7 +101,7 @@ def is_negated(text: str) -> bool:
 
 def storable(text: str) -> str:
     """Replace NUL and lone surrogates, which databases and UTF-8 files refuse."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    return text.replace("\x00", "\ufffd") if text.isascii() else _UNSTORABLE.sub("\ufffd", text)
 
 
 def one_line(text: str) -> str:
@@ -114,6 +117,7 @@ def shorten(text: str, limit: int) -> str:
     return (head[:space] if space > 0 else head) + "…"
 
 
+@lru_cache(maxsize=128)
 def estimate_tokens(text: str) -> int:
     """A token count that errs high: digits, punctuation and other scripts cost far more than English words."""
     return len(_TOKEN.findall(text)) + (len(text.encode(errors="replace")) - len(text)) // 2
