@@ -5,6 +5,7 @@ import ast
 import multiprocessing
 import random
 import re
+import sqlite3
 import statistics
 import sysconfig
 import tempfile
@@ -70,6 +71,8 @@ def size(folder: str, postgres: str | None) -> None:
     from langgraph.store.base import PutOp
     from langgraph.store.sqlite import SqliteStore
 
+    if not hasattr(sqlite3.Connection, "enable_load_extension"):
+        raise SystemExit("SqliteStore needs a Python whose sqlite3 loads extensions, such as Debian's.")
     source = texts(0)
     lessons, queries = [next(source) for _ in range(SIZE)], [next(source) for _ in range(30)]
     with Memory(path := f"{folder}/ours.db") as memory:
