@@ -67,9 +67,11 @@ def test_skipped_files_are_named():
     Path("binary.txt").write_bytes(bytes(range(256)) * 9)
     Path("paper.pdf").write_bytes(b"%PDF")
     Path("rows.jsonl").write_text('{"text": "Wasps sting."}\n{oops\n')
+    Path("app.html").write_text("<body><script>render()</script></body>")
     with pytest.warns(UserWarning) as caught:
         search = LocalSearch(".")
-    assert all(text in " ".join(str(w.message) for w in caught) for text in ("binary.txt", "paper.pdf", "first line 2"))
+    said = " ".join(str(warning.message) for warning in caught)
+    assert all(text in said for text in ("binary.txt", "paper.pdf", "first line 2", "app.html holds no text"))
     assert len(search.invoke("honey wasps")) == 2
 
 

@@ -35,9 +35,12 @@ def read_passages(paths: Iterable[Path]) -> Iterator[Passage]:
     """Every passage under the paths, with a warning for each file that is left out."""
     for path in _files(paths):
         try:
+            content = ""
             for title, text in _sections(path):
                 for content in _split(storable(text)):
                     yield Passage(one_line(title)[: limits.LABEL_CHARS], storable(str(path)), content)
+            if not content:
+                raise ConfigError(f"{path} holds no text.")
         except ConfigError as error:
             warnings.warn(f"Skipped: {error}", stacklevel=4)
 
