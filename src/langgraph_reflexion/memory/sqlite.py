@@ -33,7 +33,7 @@ class Sqlite(Database):
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
             self._connection = sqlite3.connect(
-                path or location, _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+                path or location, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
         try:
             self._open(path.stat().st_size if path else 0)
