@@ -84,6 +84,7 @@ def test_a_repeat_is_not_evaluated_again_and_sampling_varies(ollama):
         f"The answer is {GOOD}.",
         "{}",
         "ISO date",
+        "Provide more context or details to help me better assist you.",
         "Give distances in km only.",
     ],
 )
@@ -100,6 +101,12 @@ def test_otherwise_there_is_no_lesson(feedback):
     result, llm = solve(["41", "Be careful.", "42"], lambda answer: VerificationResult(answer == "42", feedback))
     assert (result.ok, result.state["reflections"]) == (True, [])
     assert prompt(llm, 2).endswith(feedback)
+
+
+@pytest.mark.parametrize(("window", "kept"), [(4096, RULE), (32_000, "Give the date in ISO format.")])
+def test_a_small_models_rewording_gives_way_to_the_rule(window, kept):
+    result, _ = solve(["Jan 2", "Give the date in ISO format.", GOOD], options=ReflexionOptions(context_tokens=window))
+    assert (result.state["reflections"], result.state["warnings"]) == ([kept], [])
 
 
 def test_a_failing_reflector_costs_only_the_lesson():

@@ -5,14 +5,15 @@ import re
 from ..text import STOP_WORDS, contains, is_negated, similarity, term_set, terms, words
 
 _MAX_RULE_CHARS = 500
+# Stored lessons are indexed without these words, so a change to them needs a migration that rebuilds the index.
 _GENERIC = term_set(
-    """accurate accuracy again always answer anything attempt attention avoid bad best better careful carefully check
-    clear clearly close closely code correct correctly detail different don done double ensure error everything exit
-    expected fail failed failure feedback fix follow future get give given good hard harder improve incorrect
+    """accurate accuracy again always answer anything assist attempt attention avoid bad best better careful carefully
+    check clear clearly close closely code correct correctly detail different don done double ensure error everything
+    exit expected fail failed failure feedback fix follow future get give given good hard harder help improve incorrect
     instruction invalid judgement just keep learn lesson make match mind mistake must need never next none nope nothing
-    null one output pass pay please precise previous problem properly provide quality question quite read remember
-    reply requirement respond response result review right rule solution something status step string submit sure take
-    task test thing think thorough thoroughly time try understand use valid verify very well work write wrong"""
+    null one output pass pay please precise previous problem properly provide quality question quite read remember reply
+    requirement respond response result review right rule solution something status step string submit sure take task
+    test thing think thorough thoroughly time try understand use valid verify very well work write wrong"""
 )
 _VALUE = r"""(?:-?\d[\d.,:/-]*|"[^"]*"|'[^']*'|`[^`]*`|\[.*?\]|\{.*?\}|True|False|None)"""
 _GIVES_ANSWER = re.compile(
