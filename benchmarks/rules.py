@@ -12,7 +12,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tuning", action="store_true", help="use the two families kept for tuning")
     parser.add_argument("--arms", default="single,resample,feedback,reflexion,memory")
-    parser.add_argument("--html", help="write the report here")
     args = parser.parse_args()
     tasks, llm = tasks_of(TUNING if args.tuning else FAMILIES), CachedModel(seed=0, max_tokens=80)
     streams = {"With task types": (tasks, args.arms)}
@@ -25,8 +24,6 @@ def main() -> None:
         rows = [row for row in comparison.rows if row["arm"] == "memory"]
         if later := [row["correct_by_attempt"][:1] == [True] for row in rows if int(row["id"].split("-")[1]) > 2]:
             print(f"memory, first tries after each family's first two tasks: {sum(later)}/{len(later)}", flush=True)
-        if args.html and stream is tasks:
-            comparison.save_html(args.html)
 
 
 if __name__ == "__main__":

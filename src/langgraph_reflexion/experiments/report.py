@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
+from ..text import shorten
 from .summary import COLUMNS, correct_after, findings, table
 from .worker import Row
 
@@ -45,7 +46,7 @@ def render_html(summary: dict[str, Any], rows: Sequence[Row]) -> str:
             if name in {"reflexion", "memory"}
         }
         charts.append(
-            _chart(f"Learning curve: first tries, over the last {_WINDOW} tasks", "task, in order", curves, colours, 1)
+            _chart("Learning curve: first tries", f"task, in order (mean of the last {_WINDOW})", curves, colours, 1)
         )
     legend = " ".join(f'<span style="color:{colour}">● {escape(name)}</span>' for name, colour in colours.items())
     return f"""<!doctype html>
@@ -122,5 +123,5 @@ def _task(rows: list[Row]) -> str:
         notes = [f"Lesson: {text}" for text in row["lessons_learned"]] + row["references"]
         parts.append(_each("p", notes + ([f"Error: {row['error']}"] if row["error"] else [])))
     marks = " ".join(_mark(row["correct"], row["arm"]) for row in rows)
-    heading = f"<b>{escape(first['id'])}</b> {escape(first['task'][:110])}<br>{marks}"
+    heading = f"<b>{escape(first['id'])}</b> {escape(shorten(first['task'], 120))}<br>{marks}"
     return f"<details><summary>{heading}</summary>{''.join(parts)}</details>"
