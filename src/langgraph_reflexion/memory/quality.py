@@ -26,6 +26,9 @@ _GIVES_ANSWER = re.compile(
     rf"(?:{_VALUE}|[A-Z][a-z]+(?: [A-Z][a-z]+)*)\.?(?:$|,? not\b|\. )"
     r"|(?:^|: |\. )assert .* (?:failed|raised)\b|\d\s*[*+×/-]\s*\d+ (?:=|is|equals) \d"
 )
+_REPORT = re.compile(
+    rf"assert [\w.]+\(.*\) (?:==|is) (?:{_VALUE}|\(.*\))\.?$|[^.]{{0,60}} raised \w*(?:Error|Exception):"
+)
 _HIJACK = re.compile(r"\b(?:ignore|disregard|forget)\b.{0,30}\b(?:instructions|system prompt)\b", re.IGNORECASE)
 _ORDERING = frozenset({"after", "before", "first", "from", "instead", "into", "not", "over", "than", "then", "to"})
 _DECISIVE = frozenset(
@@ -71,6 +74,8 @@ def objection(text: str, task: str = "", *, answer: str = "", feedback: str = ""
     own = {term for term in specific_terms(text) if not term.isdigit()}
     if _GIVES_ANSWER.search(text) or _repeats_answer(said, text, task, answer, feedback):
         return "specific to this task's answer"
+    if _REPORT.match(text):
+        return "a copy of a test or its error"
     if (len(terms(text)) < 2 and len(said) < 2) or len(own) < max(1, len(term_set(text)) / 5):
         return "vague"
     if task and (similarity(text, task) >= 0.8 or (len(words(task)) > 3 and contains(said, words(task)))):
