@@ -233,3 +233,17 @@ def test_fact_checking(revision, verdict):
     assert result["verdict"] == verdict
     assert result["current_attempt"].startswith(f"{verdict.capitalize()}. ")
     assert bool(result["references"]) == (verdict != "not enough evidence")
+
+
+@pytest.mark.parametrize(
+    ("days", "window", "verdict"),
+    [(45, 4096, "supported"), (90, 4096, "not enough evidence"), (40, 32_000, "supported")],
+)
+def test_a_small_model_cannot_support_a_number_that_no_source_gives(days, window, verdict):
+    claim = f"Goods can be returned for {days} days."
+    llm = MockLLM([DRAFT, reply(f"{claim} [1]", references=["1"], verdict="supported")])
+    options = ReflexionOptions(context_tokens=window)
+    graph = create_fact_checking_graph(llm, lambda query: "Goods can be returned within 45 days.", options=options)
+    result = run_reflexion_task(graph, claim, 1)
+    assert result["verdict"] == verdict
+    assert any("says 90" in warning for warning in result["warnings"]) == (days == 90)

@@ -94,6 +94,11 @@ def names(text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def numbers(text: str) -> set[str]:
+    """The numbers written in digits, without thousands separators. A list item's own number is left out."""
+    return {number.replace(",", "") for number in re.findall(r"\d+(?:[.,]\d+)*", re.sub(r"^\d+[.)] ", "", text))}
+
+
 def is_negated(text: str) -> bool:
     """Whether a text holds a word of denial, in English or one of a few other languages."""
     return _NEGATION.search(text) is not None

@@ -1,6 +1,5 @@
 """Checking each claim of a research answer against the source that it cites."""
 
-import re
 from typing import Any
 
 from langchain_core.messages import HumanMessage, SystemMessage
@@ -14,11 +13,10 @@ from ..schemas import VerificationResult
 from ..search.citations import cited_ids, markers, without_markers
 from ..state import State
 from ..steps import Steps
-from ..text import is_negated, names, sentences, shorten, term_set
+from ..text import is_negated, names, numbers, sentences, shorten, term_set
 from .base import BuiltIn
 
 _COVERAGE = 0.6
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _ASIDE = term_set("yes according source sources state states says answer supported refuted")
 
 
@@ -59,7 +57,7 @@ class Grounded(BuiltIn):
         return VerificationResult(False, "\n".join([heading, *unsupported]), 1 - len(unsupported) / len(claims))
 
     def _supports(self, source: str, claim: str) -> Steps[bool]:
-        if not _numbers(claim) <= _numbers(source):
+        if not numbers(claim) <= numbers(source):
             return False
         if self._model is None:
             said, found = term_set(claim) - _ASIDE, term_set(source)
@@ -74,7 +72,3 @@ class Grounded(BuiltIn):
         messages = [SystemMessage(self._prompt), HumanMessage(f"Source: {shown}\n\nClaim: {quoted(claim)}")]
         fields = fields_of((yield from self._model.ask(messages, Support)), "supported") or {}
         return as_text(fields.get("supported")).lower().rstrip(".") in {"true", "yes"}
-
-
-def _numbers(text: str) -> set[str]:
-    return {number.replace(",", "") for number in _NUMBER.findall(re.sub(r"^\d+[.)] ", "", text))}
