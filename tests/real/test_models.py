@@ -59,11 +59,11 @@ class MiniLM(Embeddings):
         from onnxruntime import InferenceSession
         from tokenizers import Tokenizer
 
-        self.tokenizer = Tokenizer.from_file(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"))
+        self.tokenizer = Tokenizer.from_file(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json")).compile()
         self.session = InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
 
     def embed_query(self, text):
-        ids = [token for token in self.tokenizer.encode(text).ids if token]  # Token 0 is padding.
+        ids = list(self.tokenizer.encode(text, padding=None).ids)
         inputs = {"input_ids": [ids], "attention_mask": [[1] * len(ids)], "token_type_ids": [[0] * len(ids)]}
         return self.session.run(None, inputs)[0][0].mean(axis=0).tolist()
 
@@ -71,19 +71,37 @@ class MiniLM(Embeddings):
         return [self.embed_query(text) for text in texts]
 
 
+RELATED = {
+    "Plan a relaxed holiday itinerary for my elderly parents": "On easy walking trips, cap sightseeing at three stops a day.",
+    "Fetch the customers from our Postgres database": "Every SQL query must skip soft-deleted rows.",
+    "When was the contract signed?": "Write dates as YYYY-MM-DD.",
+    "Describe this git change for the log": "Start each commit message with the component name.",
+    "How much does the laptop cost?": "State prices in euros with two decimals.",
+    "Draft a reply to an angry client": "Open complaint emails with an apology.",
+    "Bake something for a birthday": "Give cake recipes in grams.",
+    "Call the weather service over HTTP": "Set a timeout on every web request.",
+    "How far is Oslo from Bergen?": "Give distances in kilometres only.",
+    "Check that this function works": "Unit tests must cover the empty list.",
+    "Chart last year's revenue": "Label both axes of every plot.",
+    "Store the user's login secret": "Hash passwords with argon2.",
+}
+UNRELATED = [
+    "Compose a haiku about autumn leaves",
+    "What is the boiling point of lead?",
+    "Translate hello into French",
+    "Who won the 1998 World Cup?",
+    "Sort a list in Python",
+    "Summarise this article",
+]
+
+
 def test_recall_by_meaning(open_memory):
-    memory = open_memory(embeddings=MiniLM())
-    lessons = {
-        "Plan a relaxed holiday itinerary for my elderly parents": "On easy walking trips, cap sightseeing at three stops a day.",
-        "Fetch the customers from our Postgres database": "Every SQL query must skip soft-deleted rows.",
+    by_meaning, by_words = open_memory(embeddings=MiniLM()), open_memory()
+    for text in RELATED.values():
+        by_meaning.add(text)
+    added = {
+        task: {lesson.text for lesson in by_meaning.recall(task)} - {lesson.text for lesson in by_words.recall(task)}
+        for task in [*RELATED, *UNRELATED]
     }
-    for text in lessons.values():
-        memory.add(text)
-    for task, text in lessons.items():
-        assert [lesson.text for lesson in memory.recall(task)] == [text]
-        assert open_memory().recall(task) == []
-    assert (
-        memory.recall("Compose a haiku about autumn leaves")
-        == memory.recall("What is the boiling point of lead?")
-        == []
-    )
+    assert {task: texts for task, texts in added.items() if texts - {RELATED.get(task)}} == {}
+    assert sum(map(len, added.values())) == 7

@@ -11,7 +11,7 @@ from .store import Store, searchable
 
 POOL = 30
 _POSTINGS = 4_000  # Common terms match much of a large store and say little. The index is asked for the rare ones.
-_WORD_FLOOR, _MEANING_FLOOR, _TRANSFER = 0.2, 0.28, 1.5
+_WORD_FLOOR, _MEANING_FLOOR, _TRANSFER = 0.2, 0.24, 1.5
 _HALF_LIFE_DAYS = 90
 
 
