@@ -40,6 +40,9 @@ def _start(model: str, window: int) -> Any:
     # Measured on a CPU: flash attention is slower, and a mapped file would be in memory beside its repacked copy.
     params.flash_attn_type = llama.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     params.load_mode = llama.llama_load_mode.LLAMA_LOAD_MODE_NONE
+    # It would start a thread for every core of the machine. They wait by spinning, so too many are very slow.
+    if hasattr(os, "sched_getaffinity") and 2 * (cores := len(os.sched_getaffinity(0))) <= (os.cpu_count() or 0):
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores
     # The engine always listens, though we call it directly. Leave nobody else a way in.
     params.api_keys = [secrets.token_hex()]
     private = Path(tempfile.mkdtemp(prefix="reflexion-"))
