@@ -8,7 +8,7 @@ from typing import Any
 
 from langgraph_reflexion import ChatEmbedded, Comparison
 from langgraph_reflexion.experiments.summary import COLUMNS, findings, table
-from langgraph_reflexion.llm.weights import cache_folder
+from langgraph_reflexion.models.embedded.weights import cache_folder
 
 CACHE = cache_folder() / "benchmarks"
 spent: Counter[str] = Counter()

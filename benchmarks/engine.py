@@ -4,7 +4,7 @@ import resource
 import time
 
 from langgraph_reflexion import ChatEmbedded
-from langgraph_reflexion.llm import engine
+from langgraph_reflexion.models.embedded import engine
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from typing import Any
 from benchmarks.cached_model import CachedModel, spent
 from langgraph_reflexion import LocalSearch, create_reflexion_graph, run_reflexion_task
 from langgraph_reflexion.experiments.summary import paired
-from langgraph_reflexion.search.citations import reference, without_markers
+from langgraph_reflexion.grounding.citations import reference, without_markers
 
 
 def normal(text: str) -> list[str]:

@@ -4,54 +4,54 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .config import LocalAgentConfig
-    from .errors import ConfigError, ReflexionError, RunError, StoreError
+    from .core.errors import ConfigError, ReflexionError, RunError, StoreError
+    from .core.options import ReflexionOptions
+    from .core.prompts import Prompts
+    from .core.schemas import AnswerQuestion, Reflection, ReviseAnswer, VerificationResult
     from .experiments.batch import run_batch
     from .experiments.compare import Comparison, compare
     from .experiments.tasks import Task, load_tasks
-    from .fact_check import create_fact_checking_graph
-    from .graph import create_reflexion_graph
-    from .llm.choose import load_model
-    from .llm.embedded import ChatEmbedded
-    from .memory.memory import Memory
+    from .graph.build import create_reflexion_graph
+    from .graph.fact_check import create_fact_checking_graph
+    from .graph.nodes.draft import create_initial_responder
+    from .graph.nodes.execute_tools import create_tool_executor
+    from .graph.nodes.revise import create_revisor
+    from .graph.runner import ReflexionResult, areflexion, arun_reflexion_task, reflexion, run_reflexion_task
+    from .graph.state import ReflexionState
+    from .graph.tracing import Tracer
+    from .learning.memory import Memory
+    from .learning.simple import InMemoryKV
     from .memory.records import Episode, Lesson
-    from .memory.simple import InMemoryKV
-    from .nodes.draft import create_initial_responder
-    from .nodes.execute_tools import create_tool_executor
-    from .nodes.revise import create_revisor
-    from .options import ReflexionOptions
-    from .prompts import Prompts
-    from .runner import ReflexionResult, areflexion, arun_reflexion_task, reflexion, run_reflexion_task
-    from .schemas import AnswerQuestion, Reflection, ReviseAnswer, VerificationResult
-    from .search.local import LocalSearch
-    from .state import ReflexionState
+    from .models.choose import load_model
+    from .models.config import LocalAgentConfig
+    from .models.embedded.chat import ChatEmbedded
+    from .retrieval.local import LocalSearch
     from .testing import MockLLM
-    from .tracing import Tracer
 
 _MODULES = {
-    "config": ["LocalAgentConfig"],
-    "errors": ["ConfigError", "ReflexionError", "RunError", "StoreError"],
+    "models.config": ["LocalAgentConfig"],
+    "core.errors": ["ConfigError", "ReflexionError", "RunError", "StoreError"],
     "experiments.batch": ["run_batch"],
     "experiments.compare": ["Comparison", "compare"],
     "experiments.tasks": ["Task", "load_tasks"],
-    "fact_check": ["create_fact_checking_graph"],
-    "graph": ["create_reflexion_graph"],
-    "llm.choose": ["load_model"],
-    "llm.embedded": ["ChatEmbedded"],
-    "memory.memory": ["Memory"],
+    "graph.fact_check": ["create_fact_checking_graph"],
+    "graph.build": ["create_reflexion_graph"],
+    "models.choose": ["load_model"],
+    "models.embedded.chat": ["ChatEmbedded"],
+    "learning.memory": ["Memory"],
     "memory.records": ["Episode", "Lesson"],
-    "memory.simple": ["InMemoryKV"],
-    "nodes.draft": ["create_initial_responder"],
-    "nodes.execute_tools": ["create_tool_executor"],
-    "nodes.revise": ["create_revisor"],
-    "options": ["ReflexionOptions"],
-    "prompts": ["Prompts"],
-    "runner": ["ReflexionResult", "areflexion", "arun_reflexion_task", "reflexion", "run_reflexion_task"],
-    "schemas": ["AnswerQuestion", "Reflection", "ReviseAnswer", "VerificationResult"],
-    "search.local": ["LocalSearch"],
-    "state": ["ReflexionState"],
+    "learning.simple": ["InMemoryKV"],
+    "graph.nodes.draft": ["create_initial_responder"],
+    "graph.nodes.execute_tools": ["create_tool_executor"],
+    "graph.nodes.revise": ["create_revisor"],
+    "core.options": ["ReflexionOptions"],
+    "core.prompts": ["Prompts"],
+    "graph.runner": ["ReflexionResult", "areflexion", "arun_reflexion_task", "reflexion", "run_reflexion_task"],
+    "core.schemas": ["AnswerQuestion", "Reflection", "ReviseAnswer", "VerificationResult"],
+    "retrieval.local": ["LocalSearch"],
+    "graph.state": ["ReflexionState"],
     "testing": ["MockLLM"],
-    "tracing": ["Tracer"],
+    "graph.tracing": ["Tracer"],
 }
 
 __all__ = [

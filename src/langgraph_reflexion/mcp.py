@@ -10,9 +10,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from .errors import ReflexionError, describe
-from .graph import Graph
-from .memory.memory import Memory
+from .core.errors import ReflexionError, describe
+from .graph.build import Graph
+from .learning.memory import Memory
 from .memory.records import Lesson, Status
 
 _INSTRUCTIONS = (

@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import BaseModel, Field, PrivateAttr
 
-from .errors import ConfigError
+from .core.errors import ConfigError
 
 
 class MockLLM(BaseChatModel):

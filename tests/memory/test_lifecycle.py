@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from langgraph_reflexion import ConfigError, Memory
-from langgraph_reflexion.memory.quality import objection
+from langgraph_reflexion.learning.quality import objection
 
 RULE = "Filter archived rows in every SQL query."
 

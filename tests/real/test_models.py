@@ -9,7 +9,7 @@ from langchain_core.embeddings import Embeddings
 from pydantic import BaseModel
 
 from langgraph_reflexion import ChatEmbedded, LocalAgentConfig, RunError, create_reflexion_graph, run_reflexion_task
-from langgraph_reflexion.llm.weights import find_weights
+from langgraph_reflexion.models.embedded.weights import find_weights
 from tests.scripted import REFERENCE, TASK, search
 
 pytestmark = pytest.mark.real

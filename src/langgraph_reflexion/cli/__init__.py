@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from ..errors import ConfigError, ReflexionError, StoreError, describe
+from ..core.errors import ConfigError, ReflexionError, StoreError, describe
 from . import lessons, many, serve, single
 from .terminal import note, showing_notices
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ..errors import ConfigError
+from ..core.errors import ConfigError
 
 Model = Annotated[
     str | None,
@@ -26,8 +26,8 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def search_tool(docs: list[Path] | None, search: str | None) -> Any:
-    from ..search.local import LocalSearch
-    from ..search.web import web_search
+    from ..retrieval.local import LocalSearch
+    from ..retrieval.web import web_search
 
     if docs and search:
         raise ConfigError("Pass --docs or --search, not both.")
@@ -40,7 +40,7 @@ def open_memory(location: str | None, namespace: str, **settings: Any) -> Any:
         return None
     import atexit
 
-    from ..memory.memory import Memory
+    from ..learning.memory import Memory
 
     memory = Memory(location, namespace, **settings)
     atexit.register(memory.close)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from ..errors import ConfigError
+from ..core.errors import ConfigError
 from . import flags
 from .terminal import note, say, say_json, say_table
 
@@ -170,7 +170,7 @@ def consolidate(
     json: flags.Json = False,
 ) -> None:
     """Draw principles and step lists from new episodes, and merge near duplicates."""
-    from ..llm.choose import load_model
+    from ..models.choose import load_model
 
     store = _existing(memory, namespace)
     report = store.consolidate(load_model(model))

@@ -83,7 +83,7 @@ def _shared(
     tasks: Path, model: str | None, docs: list[Path] | None, search: str | None, ray: str | None
 ) -> dict[str, Any]:
     from ..experiments.tasks import load_tasks
-    from ..llm.choose import default_model
+    from ..models.choose import default_model
 
     loaded, tool = load_tasks(tasks), flags.search_tool(docs, search)
     return {"tasks": loaded, "search_tool": tool, "llm": model or default_model(), "ray_address": ray, "progress": True}

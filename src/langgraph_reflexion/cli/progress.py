@@ -5,8 +5,8 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from ..text import one_line, shorten
-from ..tracing import Tracer
+from ..core.text import one_line, shorten
+from ..graph.tracing import Tracer
 from .terminal import note
 
 

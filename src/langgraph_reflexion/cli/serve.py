@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ..errors import ConfigError, require
+from ..core.errors import ConfigError, require
 from . import flags
 
 
@@ -18,9 +18,9 @@ def mcp(
 ) -> None:
     """Serve lessons over MCP on stdio, and research too if given --docs or --search."""
     require("mcp.server.mcpserver", "mcp")
-    from ..graph import create_reflexion_graph
-    from ..llm.choose import load_model
+    from ..graph.build import create_reflexion_graph
     from ..mcp import create_server
+    from ..models.choose import load_model
 
     store, tool = flags.open_memory(memory, namespace, review=review), flags.search_tool(docs, search)
     if model and tool is None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ..errors import ConfigError, redact_all
+from ..core.errors import ConfigError, redact_all
 from . import flags
 from .terminal import note, say, say_json
 
@@ -66,9 +66,9 @@ def solve(
     json: flags.Json = False,
 ) -> None:
     """Attempt a task until its checks pass. Exits with 1 if no attempt does."""
+    from ..core.files import read_text
+    from ..core.options import ReflexionOptions
     from ..evaluators import Command, Evaluator, Matches, PythonTests, all_of
-    from ..files import read_text
-    from ..options import ReflexionOptions
 
     checks: list[Evaluator] = [Matches(match, rule)] if match else []
     if check:
@@ -95,12 +95,12 @@ def solve(
 
 
 def _run(given: dict[str, Any], model: str | None, thread: str | None, **parts: Any) -> Any:
-    from ..checkpoints import DEFAULT_PATH, open_checkpointer
-    from ..graph import create_reflexion_graph
-    from ..isolation import start_of
-    from ..llm.choose import load_model
-    from ..runner import run_steps
-    from ..steps import run_sync
+    from ..graph.build import create_reflexion_graph
+    from ..graph.isolation import start_of
+    from ..graph.runner import run_steps
+    from ..memory.checkpoints import DEFAULT_PATH, open_checkpointer
+    from ..models.choose import load_model
+    from ..runtime.steps import run_sync
     from .progress import LiveProgress
 
     start_of(given)  # Bad input should not have to wait for a model to load.

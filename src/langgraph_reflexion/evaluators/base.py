@@ -8,10 +8,10 @@ from contextlib import suppress
 from numbers import Real
 from typing import Any
 
-from ..errors import ConfigError
-from ..schemas import VerificationResult
-from ..state import State
-from ..steps import Steps, call, run_sync
+from ..core.errors import ConfigError
+from ..core.schemas import VerificationResult
+from ..graph.state import State
+from ..runtime.steps import Steps, call, run_sync
 
 Evaluator = Callable[..., VerificationResult | bool | Awaitable[VerificationResult | bool]]
 """Takes the answer, and the state too if it has a parameter named `state`. Sync or async."""

@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..errors import ConfigError
-from ..llm.parse import code_blocks
-from ..schemas import VerificationResult
+from ..core.errors import ConfigError
+from ..core.schemas import VerificationResult
+from ..models.parse import code_blocks
 from . import process
 
 

@@ -5,15 +5,15 @@ from typing import Any
 from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import BaseModel
 
-from .. import prompts
-from ..llm.budget import Budget, quoted
-from ..llm.model import Model
-from ..llm.parse import as_text, fields_of
-from ..schemas import VerificationResult
-from ..search.citations import cited_ids, markers, without_markers
-from ..state import State
-from ..steps import Steps
-from ..text import is_negated, names, numbers, sentences, shorten, term_set
+from ..core import prompts
+from ..core.schemas import VerificationResult
+from ..core.text import is_negated, names, numbers, sentences, shorten, term_set
+from ..graph.state import State
+from ..grounding.citations import cited_ids, markers, without_markers
+from ..models.budget import Budget, quoted
+from ..models.model import Model
+from ..models.parse import as_text, fields_of
+from ..runtime.steps import Steps
 from .base import BuiltIn
 
 _COVERAGE = 0.6

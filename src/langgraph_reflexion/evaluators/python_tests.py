@@ -12,9 +12,9 @@ import warnings
 from functools import cache
 from pathlib import Path
 
-from ..errors import ConfigError, check_count
-from ..llm.parse import code_blocks
-from ..schemas import VerificationResult
+from ..core.errors import ConfigError, check_count
+from ..core.schemas import VerificationResult
+from ..models.parse import code_blocks
 from . import process
 
 _HARNESS = Path(__file__).with_name("_harness.py")

@@ -8,15 +8,16 @@ from typing import Any, Literal
 from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import create_model
 
-from .. import ledger, prompts
-from ..errors import ConfigError
-from ..llm.budget import Budget
-from ..llm.model import Model
-from ..llm.parse import as_text, fields_of
-from ..schemas import VerificationResult
-from ..state import State
-from ..steps import Steps
-from ..text import words
+from ..core import prompts
+from ..core.errors import ConfigError
+from ..core.schemas import VerificationResult
+from ..core.text import words
+from ..graph.state import State
+from ..models.budget import Budget
+from ..models.model import Model
+from ..models.parse import as_text, fields_of
+from ..runtime import ledger
+from ..runtime.steps import Steps
 from .base import BuiltIn
 
 _Score = Literal[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]

@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from ..errors import ConfigError
-from ..files import load_json
-from ..llm.parse import code_blocks
-from ..schemas import VerificationResult
-from ..search.citations import without_markers
-from ..state import State
-from ..text import shorten
+from ..core.errors import ConfigError
+from ..core.files import load_json
+from ..core.schemas import VerificationResult
+from ..core.text import shorten
+from ..graph.state import State
+from ..grounding.citations import without_markers
+from ..models.parse import code_blocks
 
 _FAULTS_SHOWN = 5
 

@@ -11,9 +11,9 @@ from typing import Any
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from ..errors import ConfigError, check_count
-from ..options import ReflexionOptions
-from ..steps import Call, only, run_async, run_sync
+from ..core.errors import ConfigError, check_count
+from ..core.options import ReflexionOptions
+from ..runtime.steps import Call, only, run_async, run_sync
 from .cluster import run_on_ray
 from .results import Results
 from .tasks import Task, Tasks, load_tasks

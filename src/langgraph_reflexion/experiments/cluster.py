@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from ..errors import ConfigError, RunError, describe, require
+from ..core.errors import ConfigError, RunError, describe, require
 from ..memory.postgres import is_postgres
-from ..steps import run_sync
+from ..runtime.steps import run_sync
 from .tasks import Task
 from .worker import Row, Worker, resolve_model
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import ConfigError
-from ..memory.memory import Memory
-from ..options import ReflexionOptions, Retry
+from ..core.errors import ConfigError
+from ..core.options import ReflexionOptions, Retry
+from ..learning.memory import Memory
 from .batch import checked, execute, settings_of
 from .report import render_html
 from .results import Results

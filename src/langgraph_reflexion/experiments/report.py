@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
-from ..text import shorten
+from ..core.text import shorten
 from .summary import COLUMNS, correct_after, findings, table
 from .worker import Row
 

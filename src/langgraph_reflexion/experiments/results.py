@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import ConfigError, describe
-from ..files import load_json
+from ..core.errors import ConfigError, describe
+from ..core.files import load_json
 from .worker import Row
 
 

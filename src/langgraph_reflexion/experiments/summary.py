@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
-from ..intervals import difference, wilson
+from ..core.intervals import difference, wilson
 from .worker import Row
 
 COLUMNS = (

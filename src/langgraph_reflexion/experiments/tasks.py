@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .. import limits
-from ..errors import ConfigError
+from ..core import limits
+from ..core.errors import ConfigError
+from ..core.files import load_json, read_text
+from ..core.labels import check_label
+from ..core.text import contains, words
 from ..evaluators import Evaluator, ExactMatch, Matches, PythonTests, all_of
-from ..files import load_json, read_text
-from ..isolation import start_of
-from ..labels import check_label
-from ..text import contains, words
+from ..graph.isolation import start_of
 
 _ALIASES = {"question": "task", "prompt": "task", "answer": "expected", "expected_answer": "expected", "task_id": "id"}
 _TEXT_FIELDS = ("match", "rule", "tests", "expected", "hidden_tests")

@@ -8,14 +8,14 @@ from dataclasses import asdict, dataclass, field
 from functools import cache
 from typing import Any
 
-from ..checkpoints import open_checkpointer
-from ..errors import RunError, describe, redact_all
+from ..core.errors import RunError, describe, redact_all
+from ..core.options import ReflexionOptions
 from ..evaluators.base import Evaluator, as_check
-from ..graph import Graph, create_reflexion_graph
-from ..options import ReflexionOptions
-from ..runner import run_steps
-from ..state import USAGE_KEYS, State, best_answer, is_revision
-from ..steps import Call, Steps
+from ..graph.build import Graph, create_reflexion_graph
+from ..graph.runner import run_steps
+from ..graph.state import USAGE_KEYS, State, best_answer, is_revision
+from ..memory.checkpoints import open_checkpointer
+from ..runtime.steps import Call, Steps
 from .tasks import Task
 
 Row = dict[str, Any]
@@ -25,7 +25,7 @@ PerTask = Callable[[Task], Evaluator | None]
 def resolve_model(llm: Any) -> Any:
     """A chat model, from itself, its name, or a function that makes it."""
     if isinstance(llm, str):
-        from ..llm.choose import load_model
+        from ..models.choose import load_model
 
         return load_model(llm)
     return llm() if callable(llm) and not hasattr(llm, "invoke") else llm

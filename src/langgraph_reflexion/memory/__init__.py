@@ -1,1 +1,1 @@
-"""Long-term memory: few lessons, each backed by outcomes."""
+"""Storage: the memory's records and databases, its export, and checkpoints."""

@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..errors import ConfigError, StoreError, describe
-from ..files import load_json, read_text
+from ..core.errors import ConfigError, StoreError, describe
+from ..core.files import load_json, read_text
 from .records import Episode, Event, Lesson, Outcome, Record
 from .stats import trend
 from .store import Store

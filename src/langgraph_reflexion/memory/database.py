@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ..errors import StoreError, describe
+from ..core.errors import StoreError, describe
 
 # Step N takes a store from version N - 1 to N. A released step never changes: append a new one.
 MIGRATIONS: list[list[str]] = [

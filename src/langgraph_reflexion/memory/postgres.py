@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import StoreError, describe, require
+from ..core.errors import StoreError, describe, require
 from .database import Database
 
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt
 
-from .. import limits
-from ..text import storable
+from ..core import limits
+from ..core.text import storable
 
 Kind = Literal["semantic", "procedural"]
 Status = Literal["candidate", "active", "retired"]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import StoreError
-from ..text import any_term_query
+from ..core.errors import StoreError
+from ..core.text import any_term_query
 from .database import Database
 
 _WAIT_SECONDS = 60

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from typing import Any
 
-from ..intervals import difference
+from ..core.intervals import difference
 from .records import Lesson
 from .store import Store
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from ..errors import ConfigError, StoreError
+from ..core.errors import ConfigError, StoreError
+from ..learning.quality import specific_terms
 from .database import Database
-from .quality import specific_terms
 from .records import Episode, Event, Lesson, Outcome, Record, now
 
 R = TypeVar("R", bound=Record)

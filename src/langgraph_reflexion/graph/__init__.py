@@ -1,0 +1,1 @@
+"""The loop as a LangGraph graph: its state, wiring, nodes and runners."""

@@ -1,0 +1,159 @@
+"""Running the graph on one task."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, cast
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import START
+
+from ..core.errors import ConfigError, check_count
+from ..core.options import ReflexionOptions
+from ..learning.simple import SimpleMemory
+from ..runtime.steps import Call, Steps, invoke, run_async, run_sync
+from .build import create_reflexion_graph
+from .isolation import IsolatedGraph, overwriting, start_of, with_room
+from .state import DEFAULT_ITERATIONS, ReflexionState, State
+from .tracing import Tracer
+
+_running: dict[tuple[int, str], list[object]] = {}
+"""Threads with runs in progress in this process. Those are unfinished, but not ours to resume."""
+
+
+def run_reflexion_task(
+    graph: Any,
+    task: str,
+    max_iterations: int = DEFAULT_ITERATIONS,
+    thread_id: str = "default",
+    *,
+    task_type: str | None = None,
+    tags: Iterable[str] = (),
+    config: RunnableConfig | None = None,
+) -> ReflexionState:
+    """Run a task on our graph, or on your own over `ReflexionState`, and return the final state.
+
+    The task starts clean, unless the thread holds an unfinished run of the same task, which then resumes.
+    """
+    given = {"task": task, "max_iterations": max_iterations, "task_type": task_type, "tags": tags}
+    return run_sync(run_steps(graph, given, thread_id, config))
+
+
+async def arun_reflexion_task(
+    graph: Any,
+    task: str,
+    max_iterations: int = DEFAULT_ITERATIONS,
+    thread_id: str = "default",
+    *,
+    task_type: str | None = None,
+    tags: Iterable[str] = (),
+    config: RunnableConfig | None = None,
+) -> ReflexionState:
+    """The async twin of `run_reflexion_task`."""
+    given = {"task": task, "max_iterations": max_iterations, "task_type": task_type, "tags": tags}
+    return await run_async(run_steps(graph, given, thread_id, config))
+
+
+def run_steps(graph: Any, given: State, thread_id: str, config: RunnableConfig | None) -> Steps[ReflexionState]:
+    state = start_of(given)
+    config = with_room(graph, config, state["max_iterations"])
+    configurable = config.get("configurable", {})
+    thread = configurable.get("thread_id", thread_id) if thread_id == "default" else thread_id
+    config = {**config, "configurable": {**configurable, "thread_id": thread}}
+    start: State | None = state if isinstance(graph, IsolatedGraph) else overwriting(graph, state)
+    saver = getattr(graph, "checkpointer", None)
+    runs = _running.setdefault(key := (id(saver), str(thread)), [])
+    runs.append(me := object())
+    try:
+        if isinstance(saver, BaseCheckpointSaver) and runs == [me]:
+            saved = yield Call(partial(graph.get_state, config), partial(graph.aget_state, config))
+            if saved.tasks and START not in saved.next and saved.values.get("task") == state["task"]:
+                start = None
+        return cast(ReflexionState, (yield invoke(graph, start, config)))
+    finally:
+        runs.remove(me)
+        if not runs:
+            _running.pop(key, None)
+
+
+@dataclass(frozen=True)
+class ReflexionResult:
+    """What `reflexion` returns. `str(result)` is the answer."""
+
+    answer: str
+    """The answer that passed, or else the one that scored best."""
+    ok: bool
+    state: ReflexionState = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.answer
+
+
+def reflexion(
+    model: Any,
+    *,
+    task: str,
+    verify: Any,
+    rounds: int = DEFAULT_ITERATIONS,
+    memory: Any = None,
+    memory_get: Callable[[str], Any] | None = None,
+    memory_set: Callable[[str, list[str]], Any] | None = None,
+    tracer: Tracer | None = None,
+    task_type: str | None = None,
+    tags: Iterable[str] = (),
+    options: ReflexionOptions | None = None,
+) -> ReflexionResult:
+    """Attempt a task until `verify` passes it, for at most `rounds` attempts, drawing a lesson from each failure.
+
+    Lessons outlive the call in `memory`, or as plain lists through `memory_get` and `memory_set`.
+    """
+    memory = _one_memory(memory, memory_get, memory_set)
+    return run_sync(_verified(model, task, verify, rounds, memory, tracer, task_type, tags, options))
+
+
+async def areflexion(
+    model: Any,
+    *,
+    task: str,
+    verify: Any,
+    rounds: int = DEFAULT_ITERATIONS,
+    memory: Any = None,
+    memory_get: Callable[[str], Any] | None = None,
+    memory_set: Callable[[str, list[str]], Any] | None = None,
+    tracer: Tracer | None = None,
+    task_type: str | None = None,
+    tags: Iterable[str] = (),
+    options: ReflexionOptions | None = None,
+) -> ReflexionResult:
+    """The async twin of `reflexion`."""
+    memory = _one_memory(memory, memory_get, memory_set)
+    return await run_async(_verified(model, task, verify, rounds, memory, tracer, task_type, tags, options))
+
+
+def _one_memory(memory: Any, get: Any, put: Any) -> Any:
+    if get is None and put is None:
+        return memory
+    if memory is not None or not (callable(get) and callable(put)):
+        raise ConfigError("Pass either memory, or both memory_get and memory_set as functions.")
+    return SimpleMemory(get, put)
+
+
+def _verified(
+    model: Any,
+    task: str,
+    verify: Any,
+    rounds: int,
+    memory: Any,
+    tracer: Tracer | None,
+    task_type: str | None,
+    tags: Iterable[str],
+    options: ReflexionOptions | None,
+) -> Steps[ReflexionResult]:
+    check_count("rounds", rounds)
+    if verify is None:
+        raise ConfigError("verify must be a function that takes the answer.")
+    graph = create_reflexion_graph(model, evaluator=verify, memory=memory, options=options)
+    given = {"task": task, "max_iterations": rounds, "task_type": task_type, "tags": tags}
+    state = yield from run_steps(graph, given, "default", {"callbacks": [tracer]} if tracer else None)
+    return ReflexionResult(state["current_attempt"], state["success_achieved"], state)

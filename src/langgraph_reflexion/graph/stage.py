@@ -1,0 +1,118 @@
+"""What every stage shares: both calling styles, stage events, usage and warnings."""
+
+import inspect
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.runnables.config import ensure_config
+from langgraph.config import get_stream_writer
+
+from ..core.errors import ConfigError, RunError
+from ..runtime import ledger
+from ..runtime.steps import Steps, call, invoke, run_async, run_sync
+from .state import USAGE_KEYS, State, Update
+
+Logic = Callable[[State], Steps[Update]]
+"""A stage's work: from the state to an update, as steps."""
+
+
+class Stage(RunnableLambda[State, Update]):
+    """A graph node that is also a plain function, `node(state)`, and natively async, `await node.ainvoke(state)`."""
+
+    def __init__(self, name: str, logic: Logic) -> None:
+        def blocking(state: State) -> Update:
+            return run_sync(accounted(name, logic, state))
+
+        async def awaitable(state: State) -> Update:
+            return await run_async(accounted(name, logic, state))
+
+        super().__init__(blocking, afunc=awaitable, name=name)
+
+    def __call__(self, state: State) -> Update:
+        return self.invoke(state)
+
+    @property
+    def deps(self) -> list[Runnable[Any, Any]]:
+        return []  # The base class would read this file's source, on every compile, to find none.
+
+
+class Inline(Runnable[State, Any]):
+    """A node or router of our own graph. LangGraph already traces it and sets its config, so `Stage` would do both twice."""
+
+    def __init__(self, name: str, logic: Callable[[State], Steps[Any]]) -> None:
+        self.name, self._logic = name, logic
+
+    def invoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return run_sync(self._logic(input))
+
+    async def ainvoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await run_async(self._logic(input))
+
+
+def accounted(name: str, logic: Logic, state: State) -> Steps[Update]:
+    """A stage's work, with its events sent and its usage and warnings added to the update."""
+    outer = ledger.current.get()
+    emit = _writer() if outer is None or outer.stage != name else None  # A user's node may wrap ours.
+    started = time.perf_counter()
+    if emit:
+        emit({"stage": name, "status": "start"})
+    with ledger.opened(name) as account:
+        try:
+            update = yield from logic(state)
+        except RunError as error:
+            error.state = dict(state)
+            raise
+    if account.usage:
+        before = update.get("usage") or state.get("usage") or {}
+        update["usage"] = {key: before.get(key, 0) + account.usage[key] for key in USAGE_KEYS}
+    known = state.get("warnings", [])
+    if fresh := [w for w in dict.fromkeys([*update.pop("warnings", []), *account.warnings]) if w not in known]:
+        update["warnings"] = fresh
+    if emit:
+        seconds = round(time.perf_counter() - started, 3)
+        emit({"stage": name, "status": "end", "seconds": seconds, **summarise(state, update)})
+    return update
+
+
+def summarise(state: State, update: State) -> dict[str, Any]:
+    """What a stage did, as plain JSON for events and traces."""
+    summary = {"iteration": update.get("iteration", state.get("iteration", 0))}
+    if update.get("attempts"):
+        summary["attempt"] = update["attempts"][-1]
+    if update.get("evaluations"):
+        summary["evaluation"] = update["evaluations"][-1]
+    if update.get("reflections"):
+        summary["reflection"] = update["reflections"][-1]
+    if "sources" in update:
+        summary["sources"] = len(update["sources"])
+    summary |= {
+        key: [item["text"] for item in update[key]] for key in ("lessons_used", "lessons_learned") if key in update
+    }
+    return summary | {key: update[key] for key in ("usage", "warnings", "stop_reason") if update.get(key)}
+
+
+def _writer() -> Callable[[Any], None] | None:
+    with suppress(RuntimeError, KeyError):  # Outside a graph there is no stream.
+        return get_stream_writer()
+    return None
+
+
+def users_logic(name: str, node: Any) -> Logic:
+    """A user's node, a function or a Runnable, as steps."""
+    if not callable(node) and not isinstance(node, Runnable):
+        raise ConfigError(f"{name} must be a function from the state to an update, not {type(node).__name__}.")
+    wants_config = not isinstance(node, Runnable) and "config" in inspect.signature(node).parameters
+
+    def logic(state: State) -> Steps[Update]:
+        if isinstance(node, Runnable):
+            update = yield invoke(node, state)
+        else:
+            update = yield call(node, state, **({"config": ensure_config()} if wants_config else {}))
+        if not isinstance(update, dict | None):
+            raise RunError(f"{name} must return a dict of state updates, not {type(update).__name__}.")
+        return dict(update or {})
+
+    return logic

@@ -1,0 +1,70 @@
+"""Timed events for every stage of a run."""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langgraph.errors import GraphBubbleUp
+
+from ..core.errors import describe, redact_all
+from .stage import summarise
+
+
+class Tracer(BaseCallbackHandler):
+    """Records each node of a LangGraph run. Pass it to `reflexion`, or as `config={"callbacks": [tracer]}`."""
+
+    run_inline = True
+
+    def __init__(self) -> None:
+        self.events: list[dict[str, Any]] = []
+        """One for each finished stage: `stage`, `run_id`, `time` (Unix), `seconds`, and what the stage did."""
+        self._open: dict[UUID, tuple[str, Mapping[str, Any], float, float]] = {}
+        self._lock = threading.Lock()
+
+    def export_jsonl(self, path: str | os.PathLike[str]) -> Path:
+        """Write one event a line, creating the folder."""
+        target = Path(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with self._lock:
+            target.write_text("".join(json.dumps(event) + "\n" for event in self.events), encoding="utf-8")
+        return target
+
+    def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        is_node = any(tag.startswith("graph:step:") for tag in kwargs.get("tags") or ())
+        if is_node and not (name := kwargs.get("name") or "").startswith("__"):
+            self._open[run_id] = name, inputs if isinstance(inputs, Mapping) else {}, time.time(), time.perf_counter()
+            self._started(name)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        if run_id in self._open:
+            try:
+                summary = summarise(self._open[run_id][1], outputs)
+            except (AttributeError, KeyError, TypeError):  # Some other graph's node.
+                summary = {}
+            self._close(run_id, summary)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        if run_id in self._open:
+            self._close(
+                run_id, {"interrupted": True} if isinstance(error, GraphBubbleUp) else {"error": describe(error)}
+            )
+
+    def _started(self, stage: str) -> None:
+        """For subclasses that show progress, as is `_finished`."""
+
+    def _finished(self, event: dict[str, Any]) -> None:
+        with self._lock:
+            self.events.append(event)
+
+    def _close(self, run_id: UUID, summary: dict[str, Any]) -> None:
+        stage, state, began, clock = self._open.pop(run_id)
+        seconds = round(time.perf_counter() - clock, 4)
+        self._finished(
+            redact_all({"stage": stage, "run_id": state.get("run_id"), "time": began, "seconds": seconds, **summary})
+        )

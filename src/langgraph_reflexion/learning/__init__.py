@@ -1,0 +1,1 @@
+"""What to show an attempt, what to keep of a run, and who gets the credit."""

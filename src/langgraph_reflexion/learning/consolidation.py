@@ -1,0 +1,131 @@
+"""Drawing lessons from episodes. A model only suggests text; code decides what is written, and all of it is on trial."""
+
+from collections import defaultdict
+from typing import Any
+
+from langchain_core.messages import HumanMessage, SystemMessage
+from pydantic import BaseModel
+
+from ..core.text import fit, one_line, shorten
+from ..memory.records import Episode, Lesson
+from ..models.budget import Budget, quoted
+from ..models.model import Model
+from ..models.parse import as_text, as_texts, fields_of
+from ..runtime.steps import run_sync
+from .lifecycle import Lifecycle, new_lesson
+from .quality import objection, restates, specific_terms
+from .recall import matching
+
+_BATCH = 6
+_LEAST = 2  # One episode is an anecdote.
+
+
+class Findings(BaseModel):
+    """What a batch of episodes shows."""
+
+    summary: str
+    principle: str
+    steps: list[str]
+
+
+def consolidate(life: Lifecycle, llm: Any, prompt: str) -> dict[str, Any]:
+    model, store = Model(llm), life.store
+    report: dict[str, Any] = {"episodes": 0, "candidates": _merge_duplicates(life), "warnings": []}
+    waiting: dict[str | None, list[Episode]] = defaultdict(list)
+    with store.reading():
+        for episode in store.episodes():
+            if episode.summary is None and episode.passed is not None:
+                waiting[episode.task_type].append(episode)
+    for task_type, episodes in waiting.items():
+        for start in range(0, len(episodes) - _LEAST + 1, _BATCH):
+            batch = episodes[start : start + _BATCH]
+            with store.reading():
+                procedures = [x for x in store.best_of(task_type or "", "active", 50) if x.kind == "procedural"][:1]
+            records = Budget(model.prompt_tokens, prompt).take(_describe(batch, procedures), "list of episodes")
+            reply = run_sync(model.ask([SystemMessage(prompt), HumanMessage(records)], Findings))
+            fields = fields_of(reply, "summary", prose=False)
+            if not fields:
+                report["warnings"].append(
+                    f"The reply on {len(batch)} episodes was unreadable; they wait for the next run."
+                )
+                continue
+            with store.writing():
+                # Another process may have summarised or purged them while the model worked.
+                if all(store.episode(episode.id) == episode for episode in batch):
+                    report["candidates"] += _keep(life, batch, fields, procedures, report["warnings"])
+                    report["episodes"] += len(batch)
+    return report
+
+
+def _describe(batch: list[Episode], procedures: list[Lesson]) -> str:
+    blocks = [f"Steps in use, to improve on: {quoted(procedure.text)}" for procedure in procedures]
+    for episode in batch:
+        lines = [f"Task: {quoted(fit(episode.task, 80))}"]
+        lines += [f"Failed with feedback: {quoted(fit(text, 60))}" for text in episode.feedback[:2]]
+        lines.append(f"Passed with: {quoted(fit(episode.answer, 80))}" if episode.passed else "Never passed.")
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks)
+
+
+def _keep(
+    life: Lifecycle, batch: list[Episode], fields: dict[str, Any], procedures: list[Lesson], warnings: list[str]
+) -> list[str]:
+    """Pattern recognition needs repeated failures, success analysis repeated passes; new steps refine those in use."""
+    steps = [one_line(step).lstrip("0123456789.)- ") for step in as_texts(fields.get("steps"))[:5]]
+    numbered = "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1)) if len(steps) > 1 else ""
+    drafts: tuple[tuple[str, str, list[Episode], list[Lesson]], ...] = (
+        ("semantic", one_line(as_text(fields.get("principle"))), [e for e in batch if not e.first_try], []),
+        ("procedural", numbered, [e for e in batch if e.passed], procedures),
+    )
+    written = []
+    for kind, text, episodes, replaced in drafts:
+        if len(episodes) < _LEAST or any(restates(old.text, text) for old in replaced):
+            continue
+        if fault := next(filter(None, (objection(text, e.task, answer=e.answer) for e in episodes)), None):
+            warnings.append(f"A {kind} lesson was rejected as {fault}.")
+            continue
+        evidence, supersedes = [episode.id for episode in episodes], [old.id for old in replaced]
+        draft = new_lesson(text=text, kind=kind, task_type=batch[0].task_type, evidence=evidence, supersedes=supersedes)
+        if life.propose(draft).id == draft.id:
+            written.append(draft.id)
+    summary = shorten(one_line(as_text(fields["summary"])), 500)
+    for episode in batch:
+        life.store.save_episode(episode.model_copy(update={"summary": summary}))
+    return written
+
+
+def _merge_duplicates(life: Lifecycle) -> list[str]:
+    """For each group of near duplicates among the lessons added since last time, one candidate in the fullest wording."""
+    store = life.store
+    written: list[str] = []
+    taken: set[str] = set()
+    while True:
+        with store.writing():
+            (done,) = store.counts(["consolidated"])
+            if not (fresh := store.after(done, 100)):
+                return written
+            for lesson in fresh.values():
+                if lesson.status == "retired" or lesson.supersedes or lesson.id in taken:
+                    continue
+                others = list(matching(store, specific_terms(lesson.text))[0].values())
+                taken.update(old for other in others for old in other.supersedes)
+                group = [
+                    other
+                    for other in others
+                    if (other.task_type, other.kind) == (lesson.task_type, lesson.kind)
+                    and other.id not in taken
+                    and restates(other.text, lesson.text, share=0.6)
+                ]
+                fullest = max(group, key=lambda x: len(x.text), default=lesson)
+                if len(group := [x for x in group if restates(x.text, fullest.text, share=0.6)]) > 1:
+                    merged = new_lesson(
+                        **fullest.model_dump(include={"text", "kind", "task_type", "task", "feedback", "expires_at"}),
+                        tags=sorted({tag for x in group for tag in x.tags}),
+                        example=next((x.example for x in group if x.example), None),
+                        evidence=list(dict.fromkeys(e for x in group for e in x.evidence))[:50],
+                        supersedes=[x.id for x in group],
+                    )
+                    taken.update(merged.supersedes)
+                    if life.propose(merged).id == merged.id:
+                        written.append(merged.id)
+            store.count({"consolidated": max(fresh) - done})

@@ -1,1 +1,0 @@
-"""Calling models: deadlines and retries, reading their replies, and the embedded model."""

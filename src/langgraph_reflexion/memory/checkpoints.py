@@ -1,0 +1,73 @@
+"""Checkpointers that stay open and serve both `invoke` and `ainvoke`."""
+
+import asyncio
+import sqlite3
+import time
+import weakref
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from ..core.errors import ConfigError, describe, require
+from .postgres import connect, is_postgres
+
+DEFAULT_PATH = ".checkpoints/reflexion.db"
+_SETUP_LOCK = 1 << 40  # Above every lock that the memory takes.
+
+
+class ThreadedSaver(BaseCheckpointSaver[str]):
+    """Gives a sync saver the async methods that it would otherwise refuse."""
+
+    async def aget_tuple(self, *args: Any, **kwargs: Any) -> CheckpointTuple | None:
+        return await asyncio.to_thread(self.get_tuple, *args, **kwargs)
+
+    async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
+        for item in await asyncio.to_thread(lambda: list(self.list(*args, **kwargs))):
+            yield item
+
+    async def aput(self, *args: Any, **kwargs: Any) -> Any:
+        return await asyncio.to_thread(self.put, *args, **kwargs)
+
+    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
+        await asyncio.to_thread(self.put_writes, *args, **kwargs)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await asyncio.to_thread(self.delete_thread, thread_id)
+
+
+class _Sqlite(ThreadedSaver, SqliteSaver):
+    pass
+
+
+def open_checkpointer(location: str | Path) -> BaseCheckpointSaver[str]:
+    """A saver in a SQLite file, or at a PostgreSQL URL."""
+    return _postgres(str(location)) if is_postgres(location) else _sqlite(Path(location).expanduser())
+
+
+def _postgres(url: str) -> BaseCheckpointSaver[str]:
+    base = require("langgraph.checkpoint.postgres", "postgres").PostgresSaver
+    connection = connect(url, row_factory=require("psycopg.rows", "postgres").dict_row)
+    saver = type("Postgres", (ThreadedSaver, base), {})(connection)
+    weakref.finalize(saver, connection.close)
+    # Workers start together. Waiting inside a query would deadlock with the index that `setup` builds concurrently.
+    while not connection.execute("SELECT pg_try_advisory_lock(%s) AS ours", [_SETUP_LOCK]).fetchone()["ours"]:
+        time.sleep(0.05)
+    try:
+        saver.setup()
+    finally:
+        connection.execute("SELECT pg_advisory_unlock(%s)", [_SETUP_LOCK])
+    return saver  # type: ignore[no-any-return]
+
+
+def _sqlite(path: Path) -> BaseCheckpointSaver[str]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        saver = _Sqlite(sqlite3.connect(path, timeout=30, check_same_thread=False))
+        weakref.finalize(saver, saver.conn.close)
+        saver.setup()
+    except (OSError, sqlite3.Error) as error:
+        raise ConfigError(f"Cannot keep checkpoints in {path}: {describe(error)}.") from error
+    return saver

@@ -1,0 +1,1 @@
+"""Calling models: their profiles, deadlines and retries, and reading their replies."""

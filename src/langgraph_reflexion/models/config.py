@@ -1,0 +1,108 @@
+"""Settings for a local Ollama."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, DotEnvSettingsSource, SettingsConfigDict, SettingsError
+
+from ..core.errors import ConfigError, redact
+from ..core.files import read_env_file
+
+if TYPE_CHECKING:
+    from langchain_ollama import ChatOllama
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+
+
+class _DotEnv(DotEnvSettingsSource):
+    """Our own keys from a `.env` in any encoding. Other programs' keys, `OLLAMA_KEEP_ALIVE` too, are not errors."""
+
+    def _read_env_file(self, file_path: Path) -> dict[str, str | None]:
+        ours = {f"ollama_{name}" for name in self.settings_cls.model_fields}
+        return {key.lower(): value for key, value in read_env_file(file_path).items() if key.lower() in ours and value}
+
+
+class LocalAgentConfig(BaseSettings):
+    """Each field comes from an argument, else from `OLLAMA_<FIELD>` in the environment, else from `.env`."""
+
+    model_config = SettingsConfigDict(env_prefix="OLLAMA_", env_ignore_empty=True, extra="forbid")
+
+    host: str = Field("127.0.0.1", repr=False)
+    """A name, `host:port`, or a URL."""
+    port: int = Field(11434, ge=1, le=65535)
+    """Used unless `host` has its own, or is an https URL."""
+    model: str = Field("llama3.1:8b", min_length=1)
+    timeout: float = Field(120, gt=0, lt=1e9)
+    """Seconds for one reply."""
+    max_retries: int = Field(3, ge=0)
+    temperature: float = Field(0.0, ge=0)
+    num_ctx: int = Field(4096, ge=256)
+    """The context window, in tokens."""
+
+    def __init__(self, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            faults = "; ".join(f"{e['loc'][0]}: {e['msg']}" for e in error.errors())
+            known = ", ".join(type(self).model_fields)
+            raise ConfigError(f"Bad Ollama setting. {faults}. The settings are {known}, or OLLAMA_<NAME>.") from None
+        except SettingsError as error:
+            raise ConfigError(redact(str(error))) from None
+
+    @classmethod
+    def settings_customise_sources(cls, settings_cls: type[BaseSettings], **sources: Any) -> tuple[Any, ...]:  # type: ignore[override]
+        return sources["init_settings"], sources["env_settings"], _DotEnv(settings_cls, env_file=".env")
+
+    @field_validator("host")
+    @classmethod
+    def _is_address(cls, host: str) -> str:
+        _url(host, 1)
+        return host.strip()
+
+    @property
+    def base_url(self) -> str:
+        return _url(self.host, self.port)
+
+    def create_chat_client(
+        self, model: str | None = None, temperature: float | None = None, **kwargs: Any
+    ) -> "ChatOllama":
+        """A `ChatOllama` with these settings. Further arguments go to its constructor."""
+        from .ollama import PatientOllama
+
+        settings: dict[str, Any] = {
+            "model": model or self.model,
+            "temperature": self.temperature if temperature is None else temperature,
+            "base_url": self.base_url,
+            "num_ctx": self.num_ctx,
+            "max_retries": self.max_retries,
+            "deadline": self.timeout,
+        }
+        client = {"timeout": self.timeout, **kwargs.pop("client_kwargs", {})}
+        return PatientOllama(**(settings | kwargs), client_kwargs=client)
+
+    def create_checkpointer(
+        self, backend: Literal["memory", "sqlite"] = "memory", path: str | Path | None = None
+    ) -> "BaseCheckpointSaver[str]":
+        """A checkpointer for sync and async runs alike. SQLite's is in `path`, by default `.checkpoints/reflexion.db`."""
+        from langgraph.checkpoint.memory import InMemorySaver
+
+        from ..memory.checkpoints import DEFAULT_PATH, open_checkpointer
+
+        if backend not in {"memory", "sqlite"} or (path and backend == "memory"):
+            raise ConfigError(f"backend must be 'memory', or 'sqlite' with an optional path, not {backend!r}.")
+        return InMemorySaver() if backend == "memory" else open_checkpointer(Path(path or DEFAULT_PATH))
+
+
+def _url(host: str, port: int) -> str:
+    host = host.strip().rstrip("/")
+    if re.fullmatch(r"[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*", host):
+        host = f"[{host}]"
+    parts = urlsplit(host if "://" in host else f"http://{'127.0.0.1' if host.startswith(':') else ''}{host}")
+    if parts.scheme not in {"http", "https"} or not parts.hostname or " " in parts.netloc:
+        raise ValueError("expected a name, host:port, or an http(s) URL")
+    has_port = parts.port is not None or parts.scheme == "https"
+    # OLLAMA_HOST often holds the address that the server binds, which not every system can connect to.
+    address = re.sub(r"^0\.0\.0\.0\b", "127.0.0.1", parts.netloc)
+    return parts._replace(netloc=address if has_port else f"{address}:{port}").geturl()

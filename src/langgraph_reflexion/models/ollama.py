@@ -1,0 +1,24 @@
+"""`ChatOllama` with the retries and the deadline that it lacks."""
+
+from functools import partial
+from typing import Any
+
+from langchain_core.outputs import ChatResult
+from langchain_ollama import ChatOllama
+
+from ..runtime.steps import Call, only, retrying, run_async, run_sync
+from .failures import is_transient
+
+
+class PatientOllama(ChatOllama):
+    max_retries: int = 3
+    deadline: float | None = None
+    """Seconds for a whole reply, which the graph enforces. The client's own timeout is for each read."""
+
+    def _generate(self, *args: Any, **kwargs: Any) -> ChatResult:
+        request = Call(blocking=partial(super()._generate, *args, **kwargs))
+        return run_sync(retrying(partial(only, request), self.max_retries, is_transient))  # type: ignore[no-any-return]
+
+    async def _agenerate(self, *args: Any, **kwargs: Any) -> ChatResult:
+        request = Call(awaitable=partial(super()._agenerate, *args, **kwargs))
+        return await run_async(retrying(partial(only, request), self.max_retries, is_transient))  # type: ignore[no-any-return]

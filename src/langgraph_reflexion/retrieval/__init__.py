@@ -1,0 +1,1 @@
+"""From any search tool to numbered sources, and from those to a prompt."""
