@@ -15,7 +15,8 @@ from typing import Any
 from benchmarks.cached_model import CachedModel, spent
 from langgraph_reflexion import LocalSearch, create_reflexion_graph, run_reflexion_task
 from langgraph_reflexion.experiments.summary import paired
-from langgraph_reflexion.grounding.citations import reference, without_markers
+from langgraph_reflexion.grounding.markers import without_markers
+from langgraph_reflexion.grounding.references import reference
 
 
 def normal(text: str) -> list[str]:
@@ -25,7 +26,7 @@ def normal(text: str) -> list[str]:
 
 def score(answer: str, expected: str) -> tuple[bool, float]:
     """Whether the expected answer is in the first 25 words, and the F1 of the whole answer."""
-    answer = without_markers(answer)
+    answer = without_markers(answer, range(100))
     said, wanted = normal(answer), normal(expected)
     is_correct = f" {' '.join(wanted)} " in f" {' '.join(normal(' '.join(answer.split()[:25])))} "
     return is_correct, 2 * (Counter(said) & Counter(wanted)).total() / (len(said) + len(wanted))

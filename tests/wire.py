@@ -1,4 +1,4 @@
-"""Mock Ollama, OpenAI and Tavily servers on loopback, for the real clients to talk to."""
+"""Mock Ollama, OpenAI, Anthropic, Gemini and Tavily servers on loopback, for the real clients to talk to."""
 
 import json
 import re
@@ -17,10 +17,11 @@ class Status:
 
 @dataclass
 class Cut:
-    """A reply that ends at the output limit or, with no reason, when the connection drops."""
+    """A reply that ends at the output limit, for a provider's own `reason`, or with none when the connection drops."""
 
     text: str
     reason: str | None = "length"
+    tokens: int = 10
 
 
 ENDLESS, SILENT = object(), object()
@@ -35,6 +36,7 @@ def by_schema(request):
         "reflection": {"missing": "nothing" if cited else "a source", "superfluous": "nothing"},
         "search_queries": ["background facts"],
         "references": [cited[1]] if cited else [],
+        "complete": bool(cited),
         "verdict": "supported",
         "lesson": "Follow the house format: one line, lowercase.",
         "feedback": "Name the alternatives that were rejected.",
@@ -44,6 +46,71 @@ def by_schema(request):
         "supported": True,
     }
     return json.dumps({key: values.get(key, 5) for key in keys}) if keys else "a scripted reply"
+
+
+def openai(reply, request):
+    refusal = reply.reason == "refusal"
+    message = {
+        "role": "assistant",
+        "content": None if refusal else reply.text,
+        "refusal": reply.text if refusal else None,
+    }
+    choice = {"index": 0, "message": message, "finish_reason": "stop" if refusal else reply.reason}
+    usage = {"prompt_tokens": 100, "completion_tokens": reply.tokens, "total_tokens": 100 + reply.tokens}
+    return {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice], "usage": usage}
+
+
+def responses(reply, request):
+    why = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(reply.reason)
+    part = {"type": "output_text", "text": reply.text, "annotations": []}
+    part = {"type": "refusal", "refusal": reply.text} if reply.reason == "refusal" else part
+    status = "incomplete" if why else "completed"
+    return {
+        "id": "resp_1",
+        "object": "response",
+        "created_at": 0,
+        "model": "m",
+        "status": status,
+        "incomplete_details": why and {"reason": why},
+        "output": [{"id": "msg_1", "type": "message", "role": "assistant", "status": status, "content": [part]}],
+        "usage": {"input_tokens": 100, "output_tokens": reply.tokens, "total_tokens": 100 + reply.tokens},
+    }
+
+
+def anthropic(reply, request):
+    block, reason = {"type": "text", "text": reply.text}, {"stop": "end_turn", "length": "max_tokens"}
+    if request.get("tools") and reply.reason == "stop":
+        with suppress(ValueError):
+            block = {
+                "type": "tool_use",
+                "id": "t",
+                "name": request["tools"][0]["name"],
+                "input": json.loads(reply.text),
+            }
+    return {
+        "id": "1",
+        "type": "message",
+        "role": "assistant",
+        "model": "m",
+        "content": [block],
+        "stop_reason": reason.get(reply.reason, reply.reason),
+        "usage": {"input_tokens": 100, "output_tokens": reply.tokens},
+    }
+
+
+def gemini(reply, request):
+    reason = {"stop": "STOP", "length": "MAX_TOKENS"}.get(reply.reason, reply.reason)
+    return {
+        "candidates": [{"content": {"role": "model", "parts": [{"text": reply.text}]}, "finishReason": reason}],
+        "usageMetadata": {
+            "promptTokenCount": 100,
+            "candidatesTokenCount": reply.tokens,
+            "totalTokenCount": 100 + reply.tokens,
+        },
+    }
+
+
+PROVIDERS = {"completions": openai, "responses": responses, "messages": anthropic, "generateContent": gemini}
 
 
 class Server(ThreadingHTTPServer):
@@ -91,20 +158,43 @@ class Handler(BaseHTTPRequestHandler):
             if reply is SILENT:
                 server.closing.wait(30)
             elif isinstance(reply, Status):
-                self.send({"error": reply.message, "detail": {"error": reply.message}}, code=reply.code)
+                self.refuse(reply)
             elif self.path == "/search":
                 self.send({"query": request["query"], "results": reply})
             elif reply is ENDLESS:
                 self.ramble()
             else:
-                self.chat(reply if isinstance(reply, Cut) else Cut(reply, "stop"))
+                self.chat(reply if isinstance(reply, Cut) else Cut(reply, "stop"), request)
 
-    def chat(self, reply):
+    def refuse(self, status):
+        is_hosted = any(part in self.path for part in ("completions", "responses", "messages", "models"))
+        error = {"message": status.message, "code": status.code, "type": "error"} if is_hosted else status.message
+        self.send({"error": error, "detail": {"error": status.message}}, code=status.code)
+
+    def chat(self, reply, request):
+        for part, provider in PROVIDERS.items():
+            if part in self.path:
+                return self.events(reply) if request.get("stream") else self.send(provider(reply, request))
+        return self.ollama(reply)
+
+    def events(self, reply):
+        """Anthropic's stream. A reason that ends in `_error` breaks it off."""
+        start = anthropic(Cut("", None), {}) | {"content": []}
+        events = [
+            {"type": "message_start", "message": start},
+            {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+            {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": reply.text}},
+            {"type": "error", "error": {"type": reply.reason, "message": "Overloaded"}}
+            if reply.reason.endswith("_error")
+            else {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": start["usage"]},
+        ]
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write("".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events).encode())
+
+    def ollama(self, reply):
         message = {"role": "assistant", "content": reply.text}
-        if "completions" in self.path:
-            choice = {"index": 0, "message": message, "finish_reason": reply.reason}
-            self.send({"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice]})
-            return
         end = {"message": {**message, "content": ""}, "done": True, "prompt_eval_count": 100, "eval_count": 10}
         self.send({"message": message, "done": False}, *([end | {"done_reason": reply.reason}] if reply.reason else []))
 

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .core.errors import ConfigError, ReflexionError, RunError, StoreError
     from .core.options import ReflexionOptions
+    from .core.profile import ModelProfile
     from .core.prompts import Prompts
-    from .core.schemas import AnswerQuestion, Reflection, ReviseAnswer, VerificationResult
+    from .core.records import Source, Support, VerificationResult
+    from .core.schemas import AnswerQuestion, Reflection, ReviseAnswer
     from .experiments.batch import run_batch
     from .experiments.compare import Comparison, compare
     from .experiments.tasks import Task, load_tasks
@@ -47,7 +49,9 @@ _MODULES = {
     "core.options": ["ReflexionOptions"],
     "core.prompts": ["Prompts"],
     "graph.runner": ["ReflexionResult", "areflexion", "arun_reflexion_task", "reflexion", "run_reflexion_task"],
-    "core.schemas": ["AnswerQuestion", "Reflection", "ReviseAnswer", "VerificationResult"],
+    "core.profile": ["ModelProfile"],
+    "core.records": ["Source", "Support", "VerificationResult"],
+    "core.schemas": ["AnswerQuestion", "Reflection", "ReviseAnswer"],
     "retrieval.local": ["LocalSearch"],
     "graph.state": ["ReflexionState"],
     "testing": ["MockLLM"],
@@ -66,6 +70,7 @@ __all__ = [
     "LocalSearch",
     "Memory",
     "MockLLM",
+    "ModelProfile",
     "Prompts",
     "Reflection",
     "ReflexionError",
@@ -74,7 +79,9 @@ __all__ = [
     "ReflexionState",
     "ReviseAnswer",
     "RunError",
+    "Source",
     "StoreError",
+    "Support",
     "Task",
     "Tracer",
     "VerificationResult",

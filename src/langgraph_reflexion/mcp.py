@@ -11,7 +11,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from .core.errors import ReflexionError, describe
-from .graph.build import Graph
+from .graph.internals import Graph
 from .learning.memory import Memory
 from .memory.records import Lesson, Status
 

@@ -1,6 +1,9 @@
 """Threads, batches, parents and resumption: no task sees another's state."""
 
 import asyncio
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,10 +15,12 @@ from langgraph.types import Command, interrupt
 from langgraph_reflexion import (
     LocalAgentConfig,
     MockLLM,
+    Prompts,
     ReflexionOptions,
     ReflexionState,
     RunError,
     arun_reflexion_task,
+    create_fact_checking_graph,
     create_reflexion_graph,
     run_reflexion_task,
 )
@@ -114,3 +119,26 @@ def test_each_interrupt_in_a_tool_gets_its_own_answer(is_async):
         result = invoke(Command(resume=f"yes to {result['__interrupt__'][0].value}"), THREAD)
     assert result["stop_reason"] == "complete"
     assert approved == {query: f"yes to {query}" for query in (TASK, "France capital city")}
+
+
+def test_a_saver_outlives_being_copied():
+    """Under LANGGRAPH_STRICT_MSGPACK, `compile` keeps only a copy."""
+    code = (
+        "import gc; from langgraph_reflexion import *\n"
+        "graph = create_reflexion_graph(MockLLM(['a']), None, LocalAgentConfig().create_checkpointer('sqlite'), evaluator=bool)\n"
+        "gc.collect(); print(run_reflexion_task(graph, 't')['stop_reason'])"
+    )
+    env = os.environ | {"LANGGRAPH_STRICT_MSGPACK": "true"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "passed\n"
+
+
+def test_a_verdict_does_not_outlive_its_task():
+    llm = MockLLM([DRAFT, reply("Yes [1].", "nothing", [], ["1"], verdict="supported"), RuntimeError("down")])
+    graph = create_fact_checking_graph(
+        llm, search, MemorySaver(), options=ReflexionOptions(prompts=Prompts(draft="Mine"))
+    )
+    assert graph.invoke({"task": "Paris is a capital"}, THREAD)["verdict"] == "supported"
+    with pytest.raises(RunError):
+        graph.invoke({"task": "Another claim"}, THREAD)
+    assert graph.get_state(THREAD).values["verdict"] is None
+    assert (llm.calls[0][0].text, llm.calls[1][0].text[:15]) == ("Mine", "Check the claim")

@@ -13,6 +13,7 @@ from langgraph_reflexion import (
     ConfigError,
     Memory,
     MockLLM,
+    ModelProfile,
     Prompts,
     ReflexionOptions,
     ReviseAnswer,
@@ -236,13 +237,13 @@ def test_fact_checking(revision, verdict):
 
 
 @pytest.mark.parametrize(
-    ("days", "window", "verdict"),
-    [(45, 4096, "supported"), (90, 4096, "not enough evidence"), (40, 32_000, "supported")],
+    ("days", "is_small", "verdict"),
+    [(45, True, "supported"), (90, True, "not enough evidence"), (40, False, "supported")],
 )
-def test_a_small_model_cannot_support_a_number_that_no_source_gives(days, window, verdict):
+def test_a_small_model_cannot_support_a_number_that_no_source_gives(days, is_small, verdict):
     claim = f"Goods can be returned for {days} days."
     llm = MockLLM([DRAFT, reply(f"{claim} [1]", references=["1"], verdict="supported")])
-    options = ReflexionOptions(context_tokens=window)
+    options = ReflexionOptions(profile=ModelProfile(examples=is_small))
     graph = create_fact_checking_graph(llm, lambda query: "Goods can be returned within 45 days.", options=options)
     result = run_reflexion_task(graph, claim, 1)
     assert result["verdict"] == verdict

@@ -12,6 +12,7 @@ from langgraph_reflexion import (
     InMemoryKV,
     LocalAgentConfig,
     MockLLM,
+    ModelProfile,
     ReflexionOptions,
     RunError,
     Tracer,
@@ -21,7 +22,7 @@ from langgraph_reflexion import (
     reflexion,
 )
 from langgraph_reflexion.core.text import estimate_tokens
-from langgraph_reflexion.evaluators import Grounded
+from langgraph_reflexion.evaluators import Grounded, all_of
 from tests.scripted import DONE, DRAFT, REFERENCE, RULE, iso_date, prompt, reply, search
 
 TASK = "When did the shop open? It was on 2 January 2020."
@@ -105,9 +106,12 @@ def test_otherwise_there_is_no_lesson(feedback):
     assert prompt(llm, 2).endswith(feedback)
 
 
-@pytest.mark.parametrize(("window", "kept"), [(4096, RULE), (32_000, "Give the date in ISO format.")])
-def test_a_small_models_rewording_gives_way_to_the_rule(window, kept):
-    result, _ = solve(["Jan 2", "Give the date in ISO format.", GOOD], options=ReflexionOptions(context_tokens=window))
+@pytest.mark.parametrize(("is_small", "kept"), [(True, RULE), (False, "Give the date in ISO format.")])
+def test_a_small_models_rewording_gives_way_to_the_rule(is_small, kept):
+    result, _ = solve(
+        ["Jan 2", "Give the date in ISO format.", GOOD],
+        options=ReflexionOptions(profile=ModelProfile(examples=is_small)),
+    )
     assert (result.state["reflections"], result.state["warnings"]) == ([kept], [])
 
 
@@ -224,3 +228,27 @@ def test_a_tracer_on_any_run_records_errors_without_secrets(monkeypatch):
 def test_a_script_that_runs_out_fails_clearly():
     with pytest.raises(ConfigError, match="script ran out"):
         solve(["Jan 2"])
+
+
+def test_an_unchanged_answer_is_judged_again_on_new_evidence():
+    def find(query):
+        return [{"title": "Proof", "url": "proof", "content": "It is proven."}] if "proof" in query else search(query)
+
+    llm = MockLLM([DRAFT, DONE, reply(queries=["France proof"]), DONE])
+    parts = {
+        "evaluator": lambda answer, state: len(state["sources"]) > 1,
+        "options": ReflexionOptions(retry="feedback"),
+    }
+    result = create_reflexion_graph(llm, find, **parts).invoke({"task": "The capital of France?"})
+    assert [verdict["passed"] for verdict in result["evaluations"]] == [False, True]
+
+
+def test_an_async_evaluator_may_call_a_built_in_one_synchronously():
+    async def inner(answer):
+        await asyncio.sleep(0)
+        return True
+
+    async def outer(answer):
+        return all_of(inner, inner)(answer)
+
+    assert [solve(["a"], outer)[0].ok for _ in range(2)] == [True, True]

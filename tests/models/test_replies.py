@@ -58,7 +58,7 @@ HALF = reply(ANSWER, references=["https://example.org/paris-and-more"])[:-12]
 )
 def test_a_broken_reply_gets_one_repair_and_loses_nothing(server, broken):
     if broken == Cut(HALF, None) and isinstance(server.llm, ChatOpenAI):
-        broken = Cut(HALF, "content_filter")
+        broken = Cut(HALF)
     result = run(server, [DRAFT, broken])
     assert (result["current_attempt"], result["references"], result["stop_reason"]) == (
         "Perhaps Lyon.",

@@ -33,9 +33,8 @@ def test_langgraph_dev(ollama, start_server, port, monkeypatch):
     assert [line.split(":")[0] for line in lines[:3]] == ["draft", "execute_tools", "revise"]
     assert lines[-1].endswith(".md")
     (assistant,) = httpx.post(f"{url}/assistants/search", json={}).json()
-    assert httpx.get(f"{url}/assistants/{assistant['assistant_id']}/schemas").json()["input_schema"]["required"] == [
-        "task"
-    ]
+    schema = httpx.get(f"{url}/assistants/{assistant['assistant_id']}/schemas").json()["input_schema"]
+    assert {"task", "messages"} <= schema["properties"].keys() and not schema.get("required")
 
 
 def test_a_wheel_and_a_git_url_install_outside_the_checkout(ollama):

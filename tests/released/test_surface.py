@@ -13,6 +13,8 @@ RELEASED = json.loads((Path(__file__).parent / "fixtures/surface.json").read_tex
 @pytest.mark.parametrize("name", RELEASED["signatures"])
 def test_a_signature_takes_its_old_arguments(name):
     old, new = RELEASED["signatures"][name], surface.signatures()[name]
+    if name == "Prompts":  # Their wording may improve.
+        old, new = ([[*parameter[:2], "optional"] for parameter in parameters] for parameters in (old, new))
     positional = [parameter for parameter in old if parameter[1].startswith("POSITIONAL")]
     assert [parameter[:2] for parameter in new[: len(positional)]] == [parameter[:2] for parameter in positional]
     defaults = {parameter: default for parameter, kind, default in new if not kind.startswith("VAR")}

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ..core.errors import ConfigError, redact_all
+from ..core.errors import ConfigError
+from ..core.secrets import redact_all
 from . import flags
 from .terminal import note, say, say_json
 
@@ -95,8 +96,8 @@ def solve(
 
 
 def _run(given: dict[str, Any], model: str | None, thread: str | None, **parts: Any) -> Any:
+    from ..core.run import start_of
     from ..graph.build import create_reflexion_graph
-    from ..graph.isolation import start_of
     from ..graph.runner import run_steps
     from ..memory.checkpoints import DEFAULT_PATH, open_checkpointer
     from ..models.choose import load_model

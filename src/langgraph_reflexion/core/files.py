@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from . import limits
+from . import limits, secrets
 from .errors import ConfigError
 
 _BOMS = (
@@ -84,4 +84,5 @@ def read_env_file(path: Path = Path(".env")) -> dict[str, str]:
     from dotenv import dotenv_values
 
     values = dotenv_values(stream=io.StringIO(read_text(path))) if path.is_file() else {}
+    secrets.hold(values)
     return {name: value for name, value in values.items() if value}

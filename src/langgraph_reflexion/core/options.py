@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from .errors import ConfigError, check_count
+from .profile import ModelProfile
 from .prompts import Prompts
 
 Retry = Literal["resample", "feedback", "last_attempt", "reflection"]
@@ -14,6 +15,8 @@ class ReflexionOptions:
     """Prompts, budgets, timeouts and stop rules."""
 
     prompts: Prompts = field(default_factory=Prompts)
+    profile: ModelProfile | None = None
+    """How to treat `llm`. A `revisor_llm` or a `reflector_llm` has its own, which is found from the model."""
     early_stop: bool = True
     """Stop a research run once it is `complete` or `stalled`."""
     redraft: bool = True
@@ -29,9 +32,9 @@ class ReflexionOptions:
     token_budget: int | None = None
     """No new round starts once a run has used this many tokens."""
     context_tokens: int | None = None
-    """The model's window. By default it is read from the model."""
+    """The window of every role's model. By default it is in each one's profile."""
     evidence_tokens: int | None = None
-    """Prompt space for sources. By default a sixth of the window, and at most 3,000."""
+    """Prompt space for sources. By default, the profile's share of the window."""
     feedback_tokens: int = 400
     """Prompt space for one piece of an evaluator's feedback."""
     lesson_tokens: int = 500
@@ -60,3 +63,5 @@ class ReflexionOptions:
             raise ConfigError(f"retry_temperature must be 0 or more, not {self.retry_temperature!r}.")
         if not isinstance(self.prompts, Prompts):
             raise ConfigError("prompts must be a Prompts, such as Prompts(draft='...').")
+        if not isinstance(self.profile, ModelProfile | None):
+            raise ConfigError("profile must be a ModelProfile, such as ModelProfile(window=32_000).")

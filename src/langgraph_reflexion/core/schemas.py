@@ -1,10 +1,11 @@
-"""The structured replies that models are asked for, and an evaluator's verdict."""
+"""The structured replies that models are asked for."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, GetJsonSchemaHandler
 from pydantic.config import JsonDict
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
 
 # Bounds for a model's grammar, which stop a small model from writing on without end. They are not validated.
 _BRIEF: JsonDict = {"maxLength": 200}
@@ -34,23 +35,17 @@ class ReviseAnswer(AnswerQuestion):
     references: list[str] = Field(
         description="The numbers of the sources that the answer relies on.", json_schema_extra={"maxItems": 10}
     )
+    complete: bool | None = Field(default=None, description="Whether the sources answer every part of the question.")
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, source: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        """A model must say whether it is done. Code that builds one of these need not."""
+        schema = handler.resolve_ref_schema(handler(source))
+        schema["properties"]["complete"] = {"type": "boolean", "description": cls.model_fields["complete"].description}
+        return schema | {"required": list(schema["properties"])}
 
 
 class CheckClaim(ReviseAnswer):
     """A claim weighed against numbered sources."""
 
     verdict: Literal["supported", "refuted", "not enough evidence"]
-
-
-@dataclass(frozen=True)
-class VerificationResult:
-    """An evaluator's verdict on one answer."""
-
-    ok: bool
-    feedback: str = ""
-    """What to do differently. State the rule, not the answer: a rule can be kept for other tasks."""
-    score: float | None = None
-    """Ranks failed attempts; higher is better. If unset, a pass scores 1 and a failure 0."""
-
-    def __bool__(self) -> bool:
-        return bool(self.ok)

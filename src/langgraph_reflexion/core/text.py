@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 
 import Stemmer
 
@@ -79,6 +79,16 @@ def any_term_query(query_terms: list[str]) -> str:
 def sentences(text: str) -> list[str]:
     """Split at sentence and line ends. A citation marker stays with the sentence before it."""
     return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
+
+
+def pieces(text: str, width: int) -> list[str]:
+    """Lines, and the sentences or runs of words of a line wider than `width`. Joined, they are the text again."""
+    found = []
+    for line in text.splitlines(keepends=True):
+        ends = [match.end() for match in _SENTENCE_END.finditer(line)] if len(line) > width else []
+        for start, end in pairwise([0, *ends, len(line)]):
+            found += re.findall(rf"(?s).{{1,{width}}}(?:\s|\Z)|.{{1,{width}}}", line[start:end])
+    return found
 
 
 def names(text: str) -> list[str]:

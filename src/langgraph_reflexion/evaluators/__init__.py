@@ -1,6 +1,7 @@
 """Built-in evaluators. Any function from an answer to a `VerificationResult` or a bool is one too."""
 
-from .base import Evaluator, all_of
+from ..core.protocols import Evaluator
+from .base import all_of
 from .command import Command
 from .grounded import Grounded
 from .python_tests import PythonTests

@@ -3,34 +3,31 @@
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from numbers import Real
-from typing import Any
 
 from ..core.errors import ConfigError
-from ..core.schemas import VerificationResult
-from ..graph.state import State
+from ..core.protocols import Evaluator
+from ..core.records import Run, VerificationResult
 from ..runtime.steps import Steps, call, run_sync
 
-Evaluator = Callable[..., VerificationResult | bool | Awaitable[VerificationResult | bool]]
-"""Takes the answer, and the state too if it has a parameter named `state`. Sync or async."""
-Check = Callable[[str, State], Steps[VerificationResult]]
+Check = Callable[[str, Run], Steps[VerificationResult]]
 
 
 class BuiltIn(ABC):
     """An evaluator written as steps, so that it is natively async in a graph and a plain function outside one."""
 
     @abstractmethod
-    def check(self, answer: str, state: State) -> Steps[VerificationResult]: ...
+    def check(self, answer: str, state: Run) -> Steps[VerificationResult]: ...
 
-    def __call__(self, answer: str, state: State | None = None) -> VerificationResult:
+    def __call__(self, answer: str, state: Run | None = None) -> VerificationResult:
         return run_sync(self.check(answer, state or {}))
 
 
-def as_check(evaluator: Any) -> Check:
+def as_check(evaluator: Evaluator) -> Check:
     """Any evaluator as steps that give a complete `VerificationResult`, or raise `TypeError`."""
-    if isinstance(evaluator, type) and evaluator is not bool:
+    if isinstance(evaluator, type) and evaluator.__name__ != "bool":
         raise ConfigError(f"Pass an instance as the evaluator: {evaluator.__name__}(...), not {evaluator.__name__}.")
     if not callable(evaluator):
         raise ConfigError(f"An evaluator must be a function that takes the answer, not {type(evaluator).__name__}.")
@@ -38,7 +35,7 @@ def as_check(evaluator: Any) -> Check:
     with suppress(ValueError):  # Some built-in functions have no signature.
         wants_state = "state" in inspect.signature(evaluator).parameters
 
-    def check(answer: str, state: State) -> Steps[VerificationResult]:
+    def check(answer: str, state: Run) -> Steps[VerificationResult]:
         if isinstance(evaluator, BuiltIn):
             return _complete((yield from evaluator.check(answer, state)))
         return _complete((yield call(evaluator, answer, **({"state": state} if wants_state else {}))))
@@ -63,7 +60,7 @@ class _AllOf(BuiltIn):
     def __init__(self, checks: list[Check]) -> None:
         self._checks = checks
 
-    def check(self, answer: str, state: State) -> Steps[VerificationResult]:
+    def check(self, answer: str, state: Run) -> Steps[VerificationResult]:
         for passed, check in enumerate(self._checks):
             if not (result := (yield from check(answer, state))).ok:
                 progress = passed + min(max(result.score or 0.0, 0.0), 1.0)

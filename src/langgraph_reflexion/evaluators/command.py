@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.errors import ConfigError
-from ..core.schemas import VerificationResult
+from ..core.records import VerificationResult
 from ..models.parse import code_blocks
 from . import process
 

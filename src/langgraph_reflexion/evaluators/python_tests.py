@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from ..core.errors import ConfigError, check_count
-from ..core.schemas import VerificationResult
+from ..core.records import VerificationResult
 from ..models.parse import code_blocks
 from . import process
 

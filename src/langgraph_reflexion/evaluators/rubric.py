@@ -5,17 +5,19 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, Literal
 
-from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from pydantic import create_model
 
 from ..core import prompts
 from ..core.errors import ConfigError
-from ..core.schemas import VerificationResult
+from ..core.protocols import ChatModel
+from ..core.records import Run, VerificationResult
+from ..core.run import tokens_used
 from ..core.text import words
-from ..graph.state import State
 from ..models.budget import Budget
 from ..models.model import Model
 from ..models.parse import as_text, fields_of
+from ..models.profiles import Profile
 from ..runtime import ledger
 from ..runtime.steps import Steps
 from .base import BuiltIn
@@ -43,7 +45,7 @@ class Rubric(BuiltIn):
 
     def __init__(
         self,
-        llm: Any,
+        llm: ChatModel,
         criteria: Mapping[str, float] | Iterable[str] = PRESET,
         threshold: float = 0.7,
         *,
@@ -62,8 +64,9 @@ class Rubric(BuiltIn):
         self._model, self._threshold, self._target, self._prompt = Model(llm), threshold, target_tokens, prompt
         self._schemas: dict[tuple[str, ...], Any] = {}
 
-    def check(self, answer: str, state: State) -> Steps[VerificationResult]:
-        lessons = [lesson["text"] for key in ("lessons_used", "lessons_learned") for lesson in state.get(key, [])]
+    def check(self, answer: str, state: Run) -> Steps[VerificationResult]:
+        lessons = [lesson["text"] for lesson in state.get("lessons_used", [])]
+        lessons += [lesson["text"] for lesson in state.get("lessons_learned", [])]
         judged = tuple(k for k in self._weights if k != "efficiency" and (lessons or k != "learning_integration"))
         scores: dict[str, float] = {}
         advice = ""
@@ -75,8 +78,7 @@ class Rubric(BuiltIn):
                 ledger.warn("The rubric's judgement could not be read, so the attempt does not pass.")
                 return VerificationResult(False, "The judgement could not be read. Try again.", 0.0)
             advice = as_text(fields.get("feedback"))
-        usage = state.get("usage", {})
-        if "efficiency" in self._weights and (tokens := usage.get("input_tokens", 0) + usage.get("output_tokens", 0)):
+        if "efficiency" in self._weights and (tokens := tokens_used(state)):
             scores["efficiency"] = min(1.0, self._target * max(state.get("iteration", 1), 1) / tokens)
         if not scores:
             raise ConfigError("None of the Rubric's criteria applies to this run. Add one that the model judges.")
@@ -93,14 +95,16 @@ class Rubric(BuiltIn):
             fields: dict[str, Any] = dict.fromkeys(keys, _Score)
             self._schemas[keys] = create_model("Judgement", **fields, feedback=str)
         system = "\n".join([self._prompt, *(f'"{k}"' + (f": {_MEANINGS[k]}" if k in _MEANINGS else "") for k in keys)])
-        budget = Budget(self._model.prompt_tokens, system)
-        parts = [f"Task: {budget.take(task, 'task', 0.4)}"]
-        if "learning_integration" in keys:
-            parts.append(f"Lessons: {budget.take(' '.join(lessons), 'list of lessons', 0.3)}")
-        parts.append(f"Answer: {budget.take(answer, 'answer')}")
-        reply = yield from self._model.ask(
-            [SystemMessage(system), HumanMessage("\n\n".join(parts))], self._schemas[keys]
-        )
+
+        def prompt(profile: Profile) -> list[BaseMessage]:
+            budget = Budget(profile.prompt_tokens, system)
+            parts = [f"Task: {budget.take(task, 'task', 0.4)}"]
+            if "learning_integration" in keys:
+                parts.append(f"Lessons: {budget.take(' '.join(lessons), 'list of lessons', 0.3)}")
+            parts.append(f"Answer: {budget.take(answer, 'answer')}")
+            return [SystemMessage(system), HumanMessage("\n\n".join(parts))]
+
+        reply = yield from self._model.ask(prompt, self._schemas[keys])
         found = fields_of(reply, keys[0], prose=False) or fields_of(reply, keys[0].replace("_", " "), prose=False) or {}
         return {_key(name): value for name, value in found.items()}
 

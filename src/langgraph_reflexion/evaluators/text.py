@@ -9,10 +9,10 @@ from pydantic import BaseModel, ValidationError
 
 from ..core.errors import ConfigError
 from ..core.files import load_json
-from ..core.schemas import VerificationResult
+from ..core.records import Run, VerificationResult
 from ..core.text import shorten
-from ..graph.state import State
-from ..grounding.citations import without_markers
+from ..grounding.markers import without_markers
+from ..grounding.references import cited_ids
 from ..models.parse import code_blocks
 
 _FAULTS_SHOWN = 5
@@ -27,8 +27,9 @@ class ExactMatch:
         if not self._expected:
             raise ConfigError("ExactMatch needs a non-empty expected answer.")
 
-    def __call__(self, answer: str, state: State | None = None) -> VerificationResult:
-        if self._normal(without_markers(answer) if state and state.get("references") else answer) == self._expected:
+    def __call__(self, answer: str, state: Run | None = None) -> VerificationResult:
+        uncited = without_markers(answer, cited_ids(state.get("references", []) if state else []))
+        if self._expected in (self._normal(answer), self._normal(uncited)):
             return VerificationResult(True)
         # The feedback depends on the answer's length alone, so it cannot hint at the expected one.
         is_wordy = len(answer.split()) > len(self._expected.split()) + 1

@@ -13,22 +13,24 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ..core.errors import ConfigError, check_count
 from ..core.options import ReflexionOptions
+from ..core.protocols import SearchTool
+from ..learning.memory import Memory
 from ..runtime.steps import Call, only, run_async, run_sync
 from .cluster import run_on_ray
 from .results import Results
 from .tasks import Task, Tasks, load_tasks
-from .worker import PerTask, Row, Worker, resolve_model
+from .worker import ModelSource, PerTask, Row, Worker, resolve_model
 
 
 def run_batch(
-    llm: Any,
+    llm: ModelSource,
     tasks: Tasks,
     out: str | os.PathLike[str],
     *,
-    search_tool: Any = None,
+    search_tool: SearchTool | None = None,
     check: PerTask = Task.checker,
     grade: PerTask = Task.grader,
-    memory: Any = None,
+    memory: Memory | None = None,
     checkpoints: str | None = None,
     options: ReflexionOptions | None = None,
     max_iterations: int = 3,

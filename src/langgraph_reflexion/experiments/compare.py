@@ -10,13 +10,14 @@ from typing import Any
 
 from ..core.errors import ConfigError
 from ..core.options import ReflexionOptions, Retry
+from ..core.protocols import SearchTool
 from ..learning.memory import Memory
 from .batch import checked, execute, settings_of
 from .report import render_html
 from .results import Results
 from .summary import render_table, summarise
 from .tasks import Task, Tasks, load_tasks
-from .worker import PerTask, Row, Worker, resolve_model
+from .worker import ModelSource, PerTask, Row, Worker, resolve_model
 
 _RETRY: dict[str, Retry] = {
     "single": "resample",
@@ -52,14 +53,14 @@ class Comparison:
 
 
 def compare(
-    llm: Any,
+    llm: ModelSource,
     tasks: Tasks,
     *,
     arms: Iterable[str] = ("single", "resample", "feedback", "reflexion", "memory"),
     attempts: int = 3,
     check: PerTask = Task.checker,
     grade: PerTask = Task.grader,
-    search_tool: Any = None,
+    search_tool: SearchTool | None = None,
     memory: Memory | None = None,
     options: ReflexionOptions | None = None,
     out: str | os.PathLike[str] | None = None,

@@ -14,9 +14,9 @@ from ..core import limits
 from ..core.errors import ConfigError
 from ..core.files import load_json, read_text
 from ..core.labels import check_label
+from ..core.run import start_of
 from ..core.text import contains, words
 from ..evaluators import Evaluator, ExactMatch, Matches, PythonTests, all_of
-from ..graph.isolation import start_of
 
 _ALIASES = {"question": "task", "prompt": "task", "answer": "expected", "expected_answer": "expected", "task_id": "id"}
 _TEXT_FIELDS = ("match", "rule", "tests", "expected", "hidden_tests")

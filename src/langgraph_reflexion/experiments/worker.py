@@ -3,22 +3,29 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from typing import Any
 
-from ..core.errors import RunError, describe, redact_all
+from ..core.errors import RunError, describe
 from ..core.options import ReflexionOptions
-from ..evaluators.base import Evaluator, as_check
-from ..graph.build import Graph, create_reflexion_graph
+from ..core.protocols import ChatModel, Evaluator, SearchTool
+from ..core.records import Run
+from ..core.run import USAGE_KEYS, best_answer, is_revision
+from ..core.secrets import redact_all
+from ..evaluators.base import as_check
+from ..graph.build import create_reflexion_graph
+from ..graph.internals import Graph
 from ..graph.runner import run_steps
-from ..graph.state import USAGE_KEYS, State, best_answer, is_revision
+from ..learning.memory import Memory
 from ..memory.checkpoints import open_checkpointer
 from ..runtime.steps import Call, Steps
 from .tasks import Task
 
 Row = dict[str, Any]
+ModelSource = ChatModel | str | Callable[[], ChatModel]
+"""A chat model, its name for `load_model`, or a function that makes it."""
 PerTask = Callable[[Task], Evaluator | None]
 
 
@@ -34,10 +41,10 @@ def resolve_model(llm: Any) -> Any:
 @dataclass(frozen=True)
 class Worker:
     llm: Any
-    search_tool: Any = None
+    search_tool: SearchTool | None = None
     check: PerTask = Task.checker
     grade: PerTask = Task.grader
-    memory: Any = None
+    memory: Memory | None = None
     checkpoints: str | None = None
     options: ReflexionOptions = field(default_factory=ReflexionOptions)
     rounds: int = 3
@@ -49,14 +56,15 @@ class Worker:
 
     def graph(self, task: Task) -> Graph:
         saver = _checkpointer(self.checkpoints) if self.checkpoints else None
-        parts = {"evaluator": self.check(task), "memory": self.memory, "options": self.options}
-        return create_reflexion_graph(self.llm, self.search_tool, saver, **parts)
+        return create_reflexion_graph(
+            self.llm, self.search_tool, saver, evaluator=self.check(task), memory=self.memory, options=self.options
+        )
 
     def run(self, task: Task, batch: str) -> Steps[Row]:
         """Never raises: a task that fails has the cause under `error`."""
         run_id, started = f"{batch}-{self.key(task)}", time.perf_counter()
         given = {"task": task.task, "max_iterations": self.rounds, "task_type": task.task_type, "tags": task.tags}
-        state: State = {}
+        state: Any = {}
         try:
             graph = self.graph(task)
             state = yield from run_steps(graph, {**given, "run_id": run_id}, run_id, None)
@@ -68,7 +76,7 @@ class Worker:
             state = state or (error.state if isinstance(error, RunError) else {})
             return self.row(task, state, time.perf_counter() - started, [], describe(error))
 
-    def _grades(self, task: Task, state: State) -> Steps[list[bool]]:
+    def _grades(self, task: Task, state: Run) -> Steps[list[bool]]:
         """Whether the answer would have been right, had the run ended after each round."""
         attempts, verdicts, grader = state["attempts"], state["evaluations"], self.grade(task)
         ends = [v["num"] for v in verdicts] or [a["num"] for a in attempts if is_revision(a)] or [len(attempts)]
@@ -79,11 +87,13 @@ class Worker:
         for end in ends:
             best = best_answer({"attempts": attempts[:end], "evaluations": verdicts})
             if (answer := best["current_attempt"]) not in graded:
-                graded[answer] = (yield from as_check(grader)(answer, {**state, **best})).ok
+                graded[answer] = (yield from as_check(grader)(answer, state | best)).ok
             grades.append(graded[answer])
         return grades
 
-    def row(self, task: Task, state: State, seconds: float, grades: list[bool], error: str | None = None) -> Row:
+    def row(
+        self, task: Task, state: Mapping[str, Any], seconds: float, grades: list[bool], error: str | None = None
+    ) -> Row:
         verdicts = {verdict["num"]: verdict for verdict in state.get("evaluations", [])}
         row = {
             "id": task.id,

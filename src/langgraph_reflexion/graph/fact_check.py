@@ -1,6 +1,7 @@
 """Fact checking, as a configuration of the research loop."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,25 +9,31 @@ from typing import Any
 from langgraph.types import Checkpointer
 
 from ..core.options import ReflexionOptions
-from ..core.prompts import FACT_CHECK, Prompts
+from ..core.prompts import FACT_CHECK
+from ..core.protocols import ChatModel, SearchTool
 from ..core.schemas import CheckClaim
-from ..core.text import numbers
-from ..grounding.citations import cited_ids
+from ..grounding.judges import unsourced_numbers
+from ..grounding.references import cited_ids
 from ..models.model import Model
 from ..models.parse import as_text
 from ..runtime import ledger
 from ..runtime.steps import Steps
-from .build import Graph, create_reflexion_graph
-from .nodes.revise import revise_logic
+from .build import create_reflexion_graph
+from .internals import Graph
+from .nodes.revise import revise_logic, standing_alone
 from .stage import Stage
-from .state import State, Update
+from .state import State
 
 _UNDECIDED = "not enough evidence"
 _VERDICT = re.compile(r"\W*(?:verdict\W*)?(supported|refuted|not enough evidence)\b[\s*.:,-]*", re.IGNORECASE)
 
 
 def create_fact_checking_graph(
-    llm: Any, search_tool: Any, checkpointer: Checkpointer = None, *, options: ReflexionOptions | None = None
+    llm: ChatModel,
+    search_tool: SearchTool,
+    checkpointer: Checkpointer = None,
+    *,
+    options: ReflexionOptions | None = None,
 ) -> Graph:
     """A graph whose task is a claim.
 
@@ -34,11 +41,11 @@ def create_fact_checking_graph(
     first two always come with a retrieved reference.
     """
     options = options or ReflexionOptions()
-    if options.prompts == Prompts():
-        options = replace(options, prompts=FACT_CHECK)
-    revise = revise_logic(llm, options, CheckClaim, partial(_lead_with_verdict, Model(llm, options).is_small))
+    options = replace(options, prompts=options.prompts.over(FACT_CHECK))
+    model = Model(llm, options)
+    revise = standing_alone(revise_logic(model, options, None, CheckClaim, partial(_lead_with_verdict, model)), options)
 
-    def weigh(state: State) -> Steps[Update]:
+    def weigh(state: State) -> Steps[State]:
         update = yield from revise(state)
         return update | {"verdict": _verdict_of(update["current_attempt"]) if update["references"] else _UNDECIDED}
 
@@ -49,14 +56,14 @@ def _verdict_of(text: str) -> str:
     return match[1].lower() if (match := _VERDICT.match(text)) else _UNDECIDED
 
 
-def _lead_with_verdict(is_small: bool, state: State, fields: dict[str, Any], update: Update) -> None:
+def _lead_with_verdict(model: Model, state: State, fields: Mapping[str, Any], update: State) -> None:
     attempt = update["attempts"][0]
     ids = cited_ids(attempt["references"])
     cited = [source for source in state["sources"] if source["id"] in ids]
     verdict = _verdict_of(as_text(fields.get("verdict")) or attempt["answer"]) if cited else _UNDECIDED
     # A small model agrees with a claim whatever its figures. A strong one may rightly find that 330 is "over 300".
-    unsourced = numbers(state["task"]).difference(*(numbers(f"{s['title']} {s['content']}") for s in cited))
-    is_overruled = is_small and verdict == "supported" and unsourced
+    unsourced = unsourced_numbers(state["task"], cited)
+    is_overruled = model.profile.examples and verdict == "supported" and unsourced
     if is_overruled:
         ledger.warn(f"The model found the claim supported, but no cited source says {', '.join(sorted(unsourced))}.")
         verdict = _UNDECIDED

@@ -1,9 +1,9 @@
 """Running the graph on one task."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -11,19 +11,24 @@ from langgraph.graph import START
 
 from ..core.errors import ConfigError, check_count
 from ..core.options import ReflexionOptions
+from ..core.protocols import ChatModel, Evaluator, Invocable
+from ..core.run import DEFAULT_ITERATIONS, start_of
 from ..learning.simple import SimpleMemory
 from ..runtime.steps import Call, Steps, invoke, run_async, run_sync
 from .build import create_reflexion_graph
-from .isolation import IsolatedGraph, overwriting, start_of, with_room
-from .state import DEFAULT_ITERATIONS, ReflexionState, State
+from .entry import first_update, with_room
+from .state import ReflexionState
 from .tracing import Tracer
+
+if TYPE_CHECKING:
+    from ..learning.memory import Memory
 
 _running: dict[tuple[int, str], list[object]] = {}
 """Threads with runs in progress in this process. Those are unfinished, but not ours to resume."""
 
 
 def run_reflexion_task(
-    graph: Any,
+    graph: Invocable,
     task: str,
     max_iterations: int = DEFAULT_ITERATIONS,
     thread_id: str = "default",
@@ -41,7 +46,7 @@ def run_reflexion_task(
 
 
 async def arun_reflexion_task(
-    graph: Any,
+    graph: Invocable,
     task: str,
     max_iterations: int = DEFAULT_ITERATIONS,
     thread_id: str = "default",
@@ -55,13 +60,17 @@ async def arun_reflexion_task(
     return await run_async(run_steps(graph, given, thread_id, config))
 
 
-def run_steps(graph: Any, given: State, thread_id: str, config: RunnableConfig | None) -> Steps[ReflexionState]:
+def run_steps(
+    graph: Any, given: Mapping[str, Any], thread_id: str, config: RunnableConfig | None
+) -> Steps[ReflexionState]:
     state = start_of(given)
     config = with_room(graph, config, state["max_iterations"])
     configurable = config.get("configurable", {})
     thread = configurable.get("thread_id", thread_id) if thread_id == "default" else thread_id
     config = {**config, "configurable": {**configurable, "thread_id": thread}}
-    start: State | None = state if isinstance(graph, IsolatedGraph) else overwriting(graph, state)
+    start: Mapping[str, Any] | None = (
+        state if getattr(graph, "prepares_input", None) is True else first_update(graph, state)
+    )
     saver = getattr(graph, "checkpointer", None)
     runs = _running.setdefault(key := (id(saver), str(thread)), [])
     runs.append(me := object())
@@ -91,14 +100,14 @@ class ReflexionResult:
 
 
 def reflexion(
-    model: Any,
+    model: ChatModel,
     *,
     task: str,
-    verify: Any,
+    verify: Evaluator,
     rounds: int = DEFAULT_ITERATIONS,
-    memory: Any = None,
-    memory_get: Callable[[str], Any] | None = None,
-    memory_set: Callable[[str, list[str]], Any] | None = None,
+    memory: "Memory | None" = None,
+    memory_get: Callable[[str], object] | None = None,
+    memory_set: Callable[[str, list[str]], object] | None = None,
     tracer: Tracer | None = None,
     task_type: str | None = None,
     tags: Iterable[str] = (),
@@ -108,30 +117,30 @@ def reflexion(
 
     Lessons outlive the call in `memory`, or as plain lists through `memory_get` and `memory_set`.
     """
-    memory = _one_memory(memory, memory_get, memory_set)
-    return run_sync(_verified(model, task, verify, rounds, memory, tracer, task_type, tags, options))
+    kept_in = _one_memory(memory, memory_get, memory_set)
+    return run_sync(_verified(model, task, verify, rounds, kept_in, tracer, task_type, tags, options))
 
 
 async def areflexion(
-    model: Any,
+    model: ChatModel,
     *,
     task: str,
-    verify: Any,
+    verify: Evaluator,
     rounds: int = DEFAULT_ITERATIONS,
-    memory: Any = None,
-    memory_get: Callable[[str], Any] | None = None,
-    memory_set: Callable[[str, list[str]], Any] | None = None,
+    memory: "Memory | None" = None,
+    memory_get: Callable[[str], object] | None = None,
+    memory_set: Callable[[str, list[str]], object] | None = None,
     tracer: Tracer | None = None,
     task_type: str | None = None,
     tags: Iterable[str] = (),
     options: ReflexionOptions | None = None,
 ) -> ReflexionResult:
     """The async twin of `reflexion`."""
-    memory = _one_memory(memory, memory_get, memory_set)
-    return await run_async(_verified(model, task, verify, rounds, memory, tracer, task_type, tags, options))
+    kept_in = _one_memory(memory, memory_get, memory_set)
+    return await run_async(_verified(model, task, verify, rounds, kept_in, tracer, task_type, tags, options))
 
 
-def _one_memory(memory: Any, get: Any, put: Any) -> Any:
+def _one_memory(memory: "Memory | None", get: Any, put: Any) -> "Memory | SimpleMemory | None":
     if get is None and put is None:
         return memory
     if memory is not None or not (callable(get) and callable(put)):
@@ -140,11 +149,11 @@ def _one_memory(memory: Any, get: Any, put: Any) -> Any:
 
 
 def _verified(
-    model: Any,
+    model: ChatModel,
     task: str,
-    verify: Any,
+    verify: Evaluator,
     rounds: int,
-    memory: Any,
+    memory: "Memory | SimpleMemory | None",
     tracer: Tracer | None,
     task_type: str | None,
     tags: Iterable[str],

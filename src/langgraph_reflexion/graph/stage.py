@@ -1,37 +1,47 @@
 """What every stage shares: both calling styles, stage events, usage and warnings."""
 
-import inspect
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
-from langchain_core.runnables.config import ensure_config
 from langgraph.config import get_stream_writer
 
-from ..core.errors import ConfigError, RunError
+from ..core.errors import RunError
+from ..core.records import Run
+from ..core.run import USAGE_KEYS
 from ..runtime import ledger
-from ..runtime.steps import Steps, call, invoke, run_async, run_sync
-from .state import USAGE_KEYS, State, Update
+from ..runtime.steps import Steps, run_async, run_sync
+from ..runtime.usage import metering
+from .state import State, merged
 
-Logic = Callable[[State], Steps[Update]]
+Logic = Callable[[State], Steps[State]]
 """A stage's work: from the state to an update, as steps."""
 
 
-class Stage(RunnableLambda[State, Update]):
+def of_run(work: Callable[[Run], Steps[Run]]) -> Logic:
+    """Work that needs no `messages`, as a stage's."""
+
+    def logic(state: State) -> Steps[State]:
+        return merged((yield from work(state)))
+
+    return logic
+
+
+class Stage(RunnableLambda[State, State]):
     """A graph node that is also a plain function, `node(state)`, and natively async, `await node.ainvoke(state)`."""
 
     def __init__(self, name: str, logic: Logic) -> None:
-        def blocking(state: State) -> Update:
+        def blocking(state: State) -> State:
             return run_sync(accounted(name, logic, state))
 
-        async def awaitable(state: State) -> Update:
+        async def awaitable(state: State) -> State:
             return await run_async(accounted(name, logic, state))
 
         super().__init__(blocking, afunc=awaitable, name=name)
 
-    def __call__(self, state: State) -> Update:
+    def __call__(self, state: State) -> State:
         return self.invoke(state)
 
     @property
@@ -52,14 +62,14 @@ class Inline(Runnable[State, Any]):
         return await run_async(self._logic(input))
 
 
-def accounted(name: str, logic: Logic, state: State) -> Steps[Update]:
+def accounted(name: str, logic: Logic, state: State) -> Steps[State]:
     """A stage's work, with its events sent and its usage and warnings added to the update."""
     outer = ledger.current.get()
     emit = _writer() if outer is None or outer.stage != name else None  # A user's node may wrap ours.
     started = time.perf_counter()
     if emit:
         emit({"stage": name, "status": "start"})
-    with ledger.opened(name) as account:
+    with ledger.opened(name) as account, metering():
         try:
             update = yield from logic(state)
         except RunError as error:
@@ -77,7 +87,7 @@ def accounted(name: str, logic: Logic, state: State) -> Steps[Update]:
     return update
 
 
-def summarise(state: State, update: State) -> dict[str, Any]:
+def summarise(state: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:
     """What a stage did, as plain JSON for events and traces."""
     summary = {"iteration": update.get("iteration", state.get("iteration", 0))}
     if update.get("attempts"):
@@ -98,21 +108,3 @@ def _writer() -> Callable[[Any], None] | None:
     with suppress(RuntimeError, KeyError):  # Outside a graph there is no stream.
         return get_stream_writer()
     return None
-
-
-def users_logic(name: str, node: Any) -> Logic:
-    """A user's node, a function or a Runnable, as steps."""
-    if not callable(node) and not isinstance(node, Runnable):
-        raise ConfigError(f"{name} must be a function from the state to an update, not {type(node).__name__}.")
-    wants_config = not isinstance(node, Runnable) and "config" in inspect.signature(node).parameters
-
-    def logic(state: State) -> Steps[Update]:
-        if isinstance(node, Runnable):
-            update = yield invoke(node, state)
-        else:
-            update = yield call(node, state, **({"config": ensure_config()} if wants_config else {}))
-        if not isinstance(update, dict | None):
-            raise RunError(f"{name} must return a dict of state updates, not {type(update).__name__}.")
-        return dict(update or {})
-
-    return logic

@@ -12,7 +12,9 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphBubbleUp
 
-from ..core.errors import describe, redact_all
+from ..core.errors import describe
+from ..core.secrets import redact_all
+from .internals import is_node_run
 from .stage import summarise
 
 
@@ -36,8 +38,7 @@ class Tracer(BaseCallbackHandler):
         return target
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        is_node = any(tag.startswith("graph:step:") for tag in kwargs.get("tags") or ())
-        if is_node and not (name := kwargs.get("name") or "").startswith("__"):
+        if is_node_run(name := kwargs.get("name") or "", kwargs.get("tags") or []):
             self._open[run_id] = name, inputs if isinstance(inputs, Mapping) else {}, time.time(), time.perf_counter()
             self._started(name)
 

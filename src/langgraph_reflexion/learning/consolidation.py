@@ -1,19 +1,23 @@
 """Drawing lessons from episodes. A model only suggests text; code decides what is written, and all of it is on trial."""
 
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
-from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from pydantic import BaseModel
 
+from ..core.protocols import ChatModel
 from ..core.text import fit, one_line, shorten
 from ..memory.records import Episode, Lesson
+from ..memory.terms import specific_terms
 from ..models.budget import Budget, quoted
 from ..models.model import Model
 from ..models.parse import as_text, as_texts, fields_of
+from ..models.profiles import Profile
 from ..runtime.steps import run_sync
 from .lifecycle import Lifecycle, new_lesson
-from .quality import objection, restates, specific_terms
+from .quality import objection, restates
 from .recall import matching
 
 _BATCH = 6
@@ -28,7 +32,7 @@ class Findings(BaseModel):
     steps: list[str]
 
 
-def consolidate(life: Lifecycle, llm: Any, prompt: str) -> dict[str, Any]:
+def consolidate(life: Lifecycle, llm: ChatModel, prompt: str) -> dict[str, Any]:
     model, store = Model(llm), life.store
     report: dict[str, Any] = {"episodes": 0, "candidates": _merge_duplicates(life), "warnings": []}
     waiting: dict[str | None, list[Episode]] = defaultdict(list)
@@ -41,8 +45,7 @@ def consolidate(life: Lifecycle, llm: Any, prompt: str) -> dict[str, Any]:
             batch = episodes[start : start + _BATCH]
             with store.reading():
                 procedures = [x for x in store.best_of(task_type or "", "active", 50) if x.kind == "procedural"][:1]
-            records = Budget(model.prompt_tokens, prompt).take(_describe(batch, procedures), "list of episodes")
-            reply = run_sync(model.ask([SystemMessage(prompt), HumanMessage(records)], Findings))
+            reply = run_sync(model.ask(partial(_prompt, prompt, batch, procedures), Findings))
             fields = fields_of(reply, "summary", prose=False)
             if not fields:
                 report["warnings"].append(
@@ -57,14 +60,15 @@ def consolidate(life: Lifecycle, llm: Any, prompt: str) -> dict[str, Any]:
     return report
 
 
-def _describe(batch: list[Episode], procedures: list[Lesson]) -> str:
+def _prompt(instructions: str, batch: list[Episode], procedures: list[Lesson], profile: Profile) -> list[BaseMessage]:
     blocks = [f"Steps in use, to improve on: {quoted(procedure.text)}" for procedure in procedures]
     for episode in batch:
         lines = [f"Task: {quoted(fit(episode.task, 80))}"]
         lines += [f"Failed with feedback: {quoted(fit(text, 60))}" for text in episode.feedback[:2]]
         lines.append(f"Passed with: {quoted(fit(episode.answer, 80))}" if episode.passed else "Never passed.")
         blocks.append("\n".join(lines))
-    return "\n\n".join(blocks)
+    records = Budget(profile.prompt_tokens, instructions).take("\n\n".join(blocks), "list of episodes")
+    return [SystemMessage(instructions), HumanMessage(records)]
 
 
 def _keep(

@@ -10,7 +10,8 @@ from typing import Any
 from ..core.text import shorten, words
 from ..memory.records import Event, Lesson, Outcome, Tally, now
 from ..memory.store import Store
-from .quality import contradict, restates, specific_terms
+from ..memory.terms import specific_terms
+from .quality import contradict, restates
 
 TASK_CHARS = 1_000
 """How much of its task a lesson keeps."""

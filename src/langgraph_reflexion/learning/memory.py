@@ -7,11 +7,14 @@ from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 from ..core import limits, prompts
-from ..core.errors import ConfigError, StoreError, check_count, describe, redact
+from ..core.errors import ConfigError, StoreError, check_count, describe
 from ..core.labels import check_label, check_tags
+from ..core.protocols import ChatModel
+from ..core.records import LearnedLesson, Run
+from ..core.secrets import redact
 from ..core.text import estimate_tokens, shorten, storable
 from ..memory import archive
 from ..memory.postgres import Postgres, is_postgres
@@ -25,6 +28,10 @@ from .consolidation import consolidate
 from .lifecycle import TASK_CHARS, Lifecycle, new_lesson
 from .quality import objection
 
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+
+_EPISODE_CHARS = 2_000
 _Path = str | os.PathLike[str]
 
 
@@ -45,7 +52,7 @@ class Memory:
         self,
         location: _Path = ":memory:",
         namespace: str = "default",
-        embeddings: Any = None,
+        embeddings: "Embeddings | None" = None,
         review: bool = False,
         holdout: float = 0.0,
         capacity: int | None = None,
@@ -150,9 +157,9 @@ class Memory:
         with self._store.writing():
             return self._life.record(outcome, _ids(lesson_ids), _ids(withheld))
 
-    def _record_run(self, episode: Episode, withheld: Sequence[str], lessons: Sequence[Lesson]) -> list[Lesson]:
+    def record_run(self, run: Run, learned: Sequence[LearnedLesson]) -> list[Lesson]:
         """The `learn` stage's whole write: the outcome, new candidates and the episode, once for each run."""
-        store = self._store
+        store, withheld, (episode, lessons) = self._store, run.get("lessons_withheld", []), _records(run, learned)
         with store.writing():
             if known := store.episode(episode.id):
                 return [store.get(lesson_id) for lesson_id in known.lessons_learned]
@@ -227,7 +234,7 @@ class Memory:
             self._store.db.scrub()
         return marker
 
-    def consolidate(self, llm: Any, *, prompt: str = prompts.CONSOLIDATE) -> dict[str, Any]:
+    def consolidate(self, llm: ChatModel, *, prompt: str = prompts.CONSOLIDATE) -> dict[str, Any]:
         """Summarise new episodes, draw principles and step lists from them, and merge near duplicates.
 
         Returns the number of `episodes` read, the ids of the `candidates` written, and `warnings`.
@@ -280,6 +287,31 @@ class Memory:
             message = f"The embedder failed, so lessons were recalled by words alone: {describe(error)}"
             (ledger.warn if ledger.current.get() else partial(warnings.warn, stacklevel=3))(message)
             return None
+
+
+def _records(run: Run, learned: Sequence[LearnedLesson]) -> tuple[Episode, list[Lesson]]:
+    verdicts, task_type, tags = run.get("evaluations", []), run.get("task_type"), run.get("tags", [])
+    task, answer = redact(storable(run["task"])), redact(storable(run["current_attempt"]))
+    episode = Episode(
+        id=run["run_id"],
+        at=now(),
+        task=shorten(task, _EPISODE_CHARS),
+        task_type=task_type,
+        tags=tags,
+        answer=shorten(answer, _EPISODE_CHARS),
+        attempts=len(run.get("attempts", [])),
+        passed=verdicts[-1]["passed"] if verdicts else None,
+        first_try=verdicts[0]["passed"] if verdicts else None,
+        feedback=list(
+            dict.fromkeys(shorten(v["feedback"], 500) for v in verdicts if not v["passed"] and v["feedback"])
+        )[:5],
+        lessons_used=[lesson["id"] for lesson in run.get("lessons_used", []) if lesson["id"]],
+    )
+    # A research answer may quote a page, and a page's words must not be carried into other tasks' prompts.
+    is_example = episode.passed and not run.get("sources") and len(task) + len(answer) <= _EPISODE_CHARS
+    origin = {"task": shorten(task, TASK_CHARS), "example": {"task": task, "answer": answer} if is_example else None}
+    shared = {"evidence": [episode.id], "task_type": task_type, "tags": tags, **origin}
+    return episode, [new_lesson(text=redact(x["text"]), feedback=x["feedback"], **shared) for x in learned]
 
 
 def _lesson(text: str, kind: str, task_type: str | None, tags: Iterable[str], **fields: Any) -> Lesson:

@@ -3,18 +3,9 @@
 import re
 
 from ..core.text import STOP_WORDS, contains, is_negated, similarity, term_set, terms, words
+from ..memory.terms import specific_terms
 
 _MAX_RULE_CHARS = 500
-# Stored lessons are indexed without these words, so a change to them needs a migration that rebuilds the index.
-_GENERIC = term_set(
-    """accurate accuracy again always answer anything assist attempt attention avoid bad best better careful carefully
-    check clear clearly close closely code correct correctly detail different don done double ensure error everything
-    exit expected fail failed failure feedback fix follow future get give given good hard harder help improve incorrect
-    instruction invalid judgement just keep learn lesson make match mind mistake must need never next none nope nothing
-    null one output pass pay please precise previous problem properly provide quality question quite read remember reply
-    requirement respond response result review right rule solution something status step string submit sure take task
-    test thing think thorough thoroughly time try understand use valid verify very well work write wrong"""
-)
 _VALUE = r"""(?:-?\d[\d.,:/-]*|"[^"]*"|'[^']*'|`[^`]*`|\[.*?\]|\{.*?\}|True|False|None)"""
 _GIVES_ANSWER = re.compile(
     rf"\b[Ee]xpected(?: exactly| answer| output| value| result)*(?: is| was)?[:=]? ?{_VALUE}\s*(?:$|[.,;(]|but\b|got\b)"
@@ -54,11 +45,6 @@ _OPPOSITES = [
         "singular plural",
     )
 ]
-
-
-def specific_terms(text: str) -> frozenset[str]:
-    """The terms that say what a text is about, without those that any task or advice might hold."""
-    return term_set(text) - _GENERIC
 
 
 def objection(text: str, task: str = "", *, answer: str = "", feedback: str = "") -> str | None:

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from ..core.text import words
 from ..memory.records import Lesson, now
 from ..memory.store import Store, searchable
+from ..memory.terms import specific_terms
 from .lifecycle import TASK_CHARS, Lifecycle
-from .quality import specific_terms
 
 POOL = 30
 _POSTINGS = 4_000  # Common terms match much of a large store and say little. The index is asked for the rare ones.

@@ -47,11 +47,21 @@ def open_checkpointer(location: str | Path) -> BaseCheckpointSaver[str]:
     return _postgres(str(location)) if is_postgres(location) else _sqlite(Path(location).expanduser())
 
 
+class _Lease:
+    pass
+
+
+def _close_with(saver: Any, connection: Any) -> None:
+    """Close the connection once the saver and all its copies are gone: `compile` may keep only a copy."""
+    saver._lease = _Lease()
+    weakref.finalize(saver._lease, connection.close)
+
+
 def _postgres(url: str) -> BaseCheckpointSaver[str]:
     base = require("langgraph.checkpoint.postgres", "postgres").PostgresSaver
     connection = connect(url, row_factory=require("psycopg.rows", "postgres").dict_row)
     saver = type("Postgres", (ThreadedSaver, base), {})(connection)
-    weakref.finalize(saver, connection.close)
+    _close_with(saver, connection)
     # Workers start together. Waiting inside a query would deadlock with the index that `setup` builds concurrently.
     while not connection.execute("SELECT pg_try_advisory_lock(%s) AS ours", [_SETUP_LOCK]).fetchone()["ours"]:
         time.sleep(0.05)
@@ -66,7 +76,7 @@ def _sqlite(path: Path) -> BaseCheckpointSaver[str]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         saver = _Sqlite(sqlite3.connect(path, timeout=30, check_same_thread=False))
-        weakref.finalize(saver, saver.conn.close)
+        _close_with(saver, saver.conn)
         saver.setup()
     except (OSError, sqlite3.Error) as error:
         raise ConfigError(f"Cannot keep checkpoints in {path}: {describe(error)}.") from error

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.errors import StoreError, describe, require
+from ..core.secrets import hold
 from .database import Database
 
 
@@ -91,6 +92,7 @@ class Postgres(Database):
 def connect(url: str, **settings: Any) -> Any:
     """A connection in autocommit mode. Raises `StoreError`, without any part of the password."""
     driver = require("psycopg", "postgres")
+    hold(url)
     try:
         return driver.connect(
             url, autocommit=True, **({} if "connect_timeout" in url else {"connect_timeout": 10}), **settings

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from ..core.errors import ConfigError, StoreError
-from ..learning.quality import specific_terms
 from .database import Database
 from .records import Episode, Event, Lesson, Outcome, Record, now
+from .terms import specific_terms
 
 R = TypeVar("R", bound=Record)
 _RECENT = 40

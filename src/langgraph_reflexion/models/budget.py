@@ -2,10 +2,13 @@
 
 import re
 
-from ..core.text import estimate_tokens, fit, one_line
+from ..core.text import estimate_tokens, fit
 from ..runtime import ledger
 
 _OVERHEAD = 100  # The chat template, section labels and a repair note.
+_CONTROL_TOKEN = re.compile(
+    r"<(?=[|｜][^\s<>]{1,60}>|\w{1,30}\|>|/?(?:s|start_of_turn|end_of_turn)>)|\[(?=/?(?:INST|SYSTEM_PROMPT)\])"
+)
 _TELLING = re.compile(r"error|fail|assert|expect|must|should|exception|invalid|missing|\bgot\b", re.IGNORECASE)
 
 
@@ -26,9 +29,17 @@ class Budget:
         return kept
 
 
+def guarded(text: str) -> str:
+    """Outside text as it was written, but for a space in whatever a chat template would take for a control token."""
+    return _CONTROL_TOKEN.sub(r"\g<0> ", text)
+
+
 def quoted(text: str) -> str:
-    """Outside text on one line, unable to pass for a section of the prompt or a chat template's control token."""
-    return re.sub(r"<(?=[|｜]|/?(?:s|start_of_turn|end_of_turn)>)|\[(?=/?INST\])", r"\g<0> ", one_line(text))
+    """Guarded text that cannot pass for a section of the prompt: it is one line, or inside a fence that it lacks."""
+    if len(text.splitlines()) <= 1:
+        return guarded(text)
+    fence = "~" * max([3, *(len(run) + 1 for run in re.findall("~{3,}", text))])
+    return f"\n{fence}\n{guarded(text)}\n{fence}"
 
 
 def most_telling(text: str, tokens: int) -> str:

@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, DotEnvSettingsSource, SettingsConfigDict, SettingsError
 
-from ..core.errors import ConfigError, redact
+from ..core.errors import ConfigError
 from ..core.files import read_env_file
+from ..core.secrets import without_passwords
 
 if TYPE_CHECKING:
     from langchain_ollama import ChatOllama
@@ -49,7 +50,7 @@ class LocalAgentConfig(BaseSettings):
             known = ", ".join(type(self).model_fields)
             raise ConfigError(f"Bad Ollama setting. {faults}. The settings are {known}, or OLLAMA_<NAME>.") from None
         except SettingsError as error:
-            raise ConfigError(redact(str(error))) from None
+            raise ConfigError(without_passwords(str(error))) from None
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: type[BaseSettings], **sources: Any) -> tuple[Any, ...]:  # type: ignore[override]

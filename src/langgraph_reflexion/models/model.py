@@ -1,30 +1,40 @@
 """One call to any chat model, with a deadline, retries, a cap on the reply, and its cost recorded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
-from langchain_core.runnables import Runnable
+from langchain_core.exceptions import ModelRefusalError
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables import Runnable, RunnableSequence
 from langchain_core.runnables.config import ensure_config, merge_configs
 from langgraph.errors import GraphBubbleUp
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from ..core import limits
+from ..core import limits, secrets
 from ..core.errors import ConfigError
 from ..core.options import ReflexionOptions
-from ..core.prompts import Examples
+from ..core.profile import ModelProfile
+from ..core.protocols import ChatModel
 from ..core.text import estimate_tokens, storable
 from ..runtime import ledger
 from ..runtime.steps import Steps, invoke, retrying
-from .failures import explain, is_transient, status_of
+from ..runtime.usage import count_call
+from . import failures
+from .profiles import REPLY_CAPS, Profile, profile_of
+from .wrappers import Bare, rewrapped, unwrapped
 
-_OLLAMA_WINDOW = 4096  # What a server gives unless asked for more. It cuts a longer prompt silently.
-UNKNOWN_WINDOW = 128_000
-_ROOM_FOR_EXAMPLES = 2048
+Prompt = Callable[[Profile], Sequence[BaseMessage]]
+"""Writes the messages to fit a profile. It is called again, with a smaller window, if they overflow the real one."""
+Schema = type[BaseModel] | None
+
 _DEFAULT_TIMEOUT = 600.0
+_SHRINKS = 4
+_SHAPES_REPLY = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "format")
 
 
 @dataclass(frozen=True)
@@ -38,52 +48,53 @@ class Reply:
 class Model:
     """A chat model, or anything with `invoke`, as the stages use it."""
 
-    def __init__(self, llm: Any, options: ReflexionOptions | None = None) -> None:
+    def __init__(self, llm: ChatModel | None, options: ReflexionOptions | None = None) -> None:
         if not hasattr(llm, "invoke"):
             raise ConfigError(
                 f"Expected a LangChain chat model, such as ChatOllama(model=...), not {type(llm).__name__}."
             )
         self._llm, self._options = llm, options or ReflexionOptions()
-        self._fields = dict(llm) if isinstance(llm, BaseModel) else {}
-        self._runnables: dict[tuple[type | None, int], Any] = {}
-        self.window: int = (
-            self._options.context_tokens
-            or self._fields.get("num_ctx")
-            or (
-                _OLLAMA_WINDOW
-                if "num_ctx" in self._fields
-                else (self._fields.get("profile") or {}).get("max_input_tokens")
-            )
-            or UNKNOWN_WINDOW
-        )
-        self.is_small = self.window <= 8192
-        """The window is the only sign of a small model that every client gives."""
-        self._reply_tokens = self.window // 4
-        self.prompt_tokens = self.window - self._reply_tokens
+        self._prepared: dict[tuple[Schema, str], Any] = {}
 
-    def opening(self, instructions: str, examples: Examples) -> list[BaseMessage]:
-        """The part of a prompt that never changes, and that a server can therefore cache."""
-        shown = examples if self.is_small and self.window >= _ROOM_FOR_EXAMPLES else ()
-        return [
-            SystemMessage(instructions),
-            *(m for ask, reply in shown for m in (HumanMessage(ask), AIMessage(reply))),
-        ]
+    @property
+    def profile(self) -> Profile:
+        return profile_of(unwrapped(self._llm), self._options)
 
-    def ask(
-        self, messages: Sequence[BaseMessage], schema: type[BaseModel] | None = None, sample: int = 0
-    ) -> Steps[Reply]:
+    def ask(self, prompt: Prompt, schema: Schema = None, sample: int = 0) -> Steps[Reply]:
         """`sample` counts the tries at one question: each after the first is sampled differently."""
-        retries = 0 if "max_retries" in self._fields else self._options.retries
-        try:
-            return (yield from retrying(lambda: self._ask_once(list(messages), schema, sample), retries, is_transient))
-        except (GraphBubbleUp, ConfigError):
-            raise
-        except Exception as error:
-            raise explain(error, self._llm) from error
+        bare = unwrapped(self._llm)
+        profile = profile_of(bare, self._options)
+        messages, shrinks = list(prompt(profile)), 0
 
-    def _ask_once(self, messages: list[BaseMessage], schema: type[BaseModel] | None, sample: int) -> Steps[Reply]:
-        runnable, listener = self._runnable(schema, sample), _Listener()
-        timeout = self._options.model_timeout or self._fields.get("deadline") or _DEFAULT_TIMEOUT
+        def is_worth_retrying(error: Exception) -> bool:
+            is_clients_job = "max_retries" in bare.settings and failures.is_retried_by_client(error)
+            return failures.is_transient(error) and not is_clients_job
+
+        while True:
+            once = partial(self._ask_once, bare, messages, schema if profile.structured_output else None, sample)
+            try:
+                return (yield from retrying(once, self._options.retries, is_worth_retrying))
+            except (GraphBubbleUp, ConfigError):
+                raise
+            except Exception as error:
+                can_shrink = failures.is_overflow(error) and (shrinks := shrinks + 1) <= _SHRINKS
+                half = _size(messages) // 2
+                smaller = (
+                    list(prompt(replace(profile, window=half * 4 // 3, reply_tokens=half // 3)))
+                    if can_shrink
+                    else messages
+                )
+                if _size(smaller) >= _size(messages):
+                    raise failures.explain(error, bare) from error
+                ledger.warn(f"The prompt overflowed {bare.name} and was shrunk. State its window as context_tokens.")
+                messages = smaller
+
+    def _ask_once(self, bare: Bare, messages: list[BaseMessage], schema: Schema, sample: int) -> Steps[Reply]:
+        runnable = rewrapped(self._llm, partial(self._prepare, schema, sample, _size(messages)))
+        timeout, listener = (
+            self._options.model_timeout or bare.settings.get("deadline") or _DEFAULT_TIMEOUT,
+            _Listener(),
+        )
         config = [merge_configs(ensure_config(), {"callbacks": [listener]})] if isinstance(runnable, Runnable) else []
         try:
             result = yield replace(invoke(runnable, messages, *config), timeout=timeout)
@@ -93,85 +104,80 @@ class Model:
             ledger.warn(f"The model was still writing at its deadline of {timeout:g} s.")
             result = AIMessage("".join(listener.tokens), response_metadata={"finish_reason": "length"})
         except Exception as error:
-            if schema is None:
+            if schema is None or isinstance(error, ModelRefusalError):
                 raise
-            if (result := listener.message or _reply_in(error)) is None:
-                refused = isinstance(error, NotImplementedError | AttributeError) or status_of(error) in {400, 422}
-                if not refused:
+            if (result := listener.message or failures.reply_in(error)) is None:
+                if not failures.refuses_schema(error):
                     raise
                 ledger.warn("The model refused structured output, so it was asked for JSON in plain text.")
-                return (yield from self._ask_once(messages, None, sample))
+                return (yield from self._ask_once(bare, messages, None, sample))
         finally:
             listener.abandoned = True
-        return self._read(result, messages, listener.message)
+        if listener.message is None:  # Then no callback has counted it.
+            count_call(result, messages)
+        return _read(result, listener.message, bare)
 
-    def _runnable(self, schema: type[BaseModel] | None, sample: int) -> Any:
-        if (schema, sample) not in self._runnables:
-            self._runnables[schema, sample] = _structured(self._tuned(sample), schema)
-        return self._runnables[schema, sample]
+    def _prepare(self, schema: Schema, sample: int, prompt_tokens: int, bare: Bare) -> Any:
+        changes = self._settings(bare, sample, prompt_tokens)
+        if bare.model is not self._llm:
+            return _asking_for(schema, bare.changed(changes))
+        if (key := (schema, repr(changes))) not in self._prepared:
+            self._prepared[key] = _asking_for(schema, bare.changed(changes))
+        return self._prepared[key]
 
-    def _tuned(self, sample: int) -> Any:
-        """A copy with other settings: `bind` would be lost on `with_structured_output`."""
+    def _settings(self, bare: Bare, sample: int, prompt_tokens: int) -> dict[str, Any]:
+        """What this call changes of the model's own settings."""
+        options, own = self._options, bare.settings
+        given, profile = options.profile or ModelProfile(), profile_of(bare, options)
         changes: dict[str, Any] = {}
-        if "num_predict" in self._fields and (self._fields["num_predict"] or 0) <= 0:
-            changes["num_predict"] = self._reply_tokens
-        if "num_ctx" in self._fields and self._options.context_tokens:
-            changes["num_ctx"] = self.window
-        if sample and self._fields.get("temperature") is not None:
-            changes["temperature"] = max(self._fields["temperature"], min(sample * self._options.retry_temperature, 1))
-        if sample and self._fields.get("seed") is not None:
-            changes["seed"] = self._fields["seed"] + sample
-        return self._llm.model_copy(update=changes) if changes else self._llm
-
-    def _read(self, result: Any, messages: list[BaseMessage], heard: BaseMessage | None) -> Reply:
-        raw, data = heard, result
-        if isinstance(result, str | BaseMessage) or hasattr(result, "content"):
-            raw, data = result, None
-        if isinstance(data, BaseModel):
-            data = data.model_dump()
-        if data is None and isinstance(raw, AIMessage) and raw.tool_calls:
-            data = raw.tool_calls[0]["args"]
-        text = text_of(raw)
-        usage = raw.usage_metadata if isinstance(raw, AIMessage) else None
-        ledger.spend(
-            llm_calls=1,
-            input_tokens=usage["input_tokens"] if usage else sum(len(m.text) for m in messages) // 4,
-            output_tokens=usage["output_tokens"] if usage else estimate_tokens(text or str(data or "")),
-        )
-        cut_off = len(text) >= limits.REPLY_CHARS or (isinstance(raw, BaseMessage) and self._was_cut(raw))
-        return Reply(text, data if isinstance(data, dict) else None, cut_off)
-
-    def _was_cut(self, message: BaseMessage) -> bool:
-        reasons = [message.response_metadata.get(key) for key in ("done_reason", "finish_reason", "stop_reason")]
-        dropped = getattr(self._llm, "_llm_type", None) == "chat-ollama" and not any(reasons)
-        return dropped or any(str(reason).lower() in {"length", "max_tokens"} for reason in reasons)
+        if given.reply_tokens:
+            changes |= {name: given.reply_tokens for name in REPLY_CAPS if name in own}
+        elif bare.is_ollama and own["num_predict"] is None:
+            # Uncapped, Ollama may write on without end. A model that may think gets all that the prompt leaves.
+            left = 0 if profile.thinking is False else (profile.window - prompt_tokens) // 256 * 256
+            changes["num_predict"] = max(profile.reply_tokens, left)
+        if "num_ctx" in own and (options.context_tokens or given.window):
+            changes["num_ctx"] = profile.window
+        if "num_ctx" in own and own.get("reasoning", "") is None and profile.thinking is not None:
+            changes["reasoning"] = profile.thinking
+        if sample and own.get("temperature") is not None:
+            changes["temperature"] = max(own["temperature"], min(sample * options.retry_temperature, 1))
+        if sample and own.get("seed") is not None:
+            changes["seed"] = own["seed"] + sample
+        return changes
 
 
-def text_of(reply: Any) -> str:
+def text_of(reply: object) -> str:
     """The text of a message, a string or a mock's reply, within the size limit."""
     text = reply.text if isinstance(reply, BaseMessage) else getattr(reply, "content", reply)
     return storable(str(text)[: limits.REPLY_CHARS]) if text is not None else ""
 
 
-def _structured(llm: Any, schema: type[BaseModel] | None) -> Any:
+def _size(messages: Sequence[BaseMessage]) -> int:
+    return sum(estimate_tokens(message.text) for message in messages)
+
+
+def _asking_for(schema: Schema, bare: Bare) -> Any:
+    secrets.hold(bare.model)
+    runnable, bound = bare.model, dict(bare.bound)
     if schema is not None:
         with suppress(NotImplementedError, AttributeError):
-            # No `include_raw`: it runs the call in a pool that blocks exit, and the listener hears the reply anyway.
-            return llm.with_structured_output(schema)
-    return llm
+            runnable = runnable.with_structured_output(schema)
+            bound = {name: value for name, value in bound.items() if name not in _SHAPES_REPLY}
+    # Without the client's parser, which raises on replies that we can read, and would set off a user's `with_retry`.
+    if isinstance(runnable, RunnableSequence) and isinstance(getattr(runnable.first, "bound", None), BaseChatModel):
+        runnable = runnable.first
+    return runnable.bind(**bound) if bound else runnable
 
 
-def _reply_in(error: Exception) -> AIMessage | None:
-    """Some clients raise on a reply that is cut off or fails validation. The reply is still in the error."""
-    with suppress(Exception):
-        body = error.completion.model_dump() if hasattr(error, "completion") else error.response.json()  # type: ignore[attr-defined]
-        choice = body["choices"][0]
-        return AIMessage(
-            choice["message"]["content"] or "", response_metadata={"finish_reason": choice["finish_reason"]}
-        )
-    if isinstance(error, ValidationError) or hasattr(error, "llm_output"):
-        return AIMessage(getattr(error, "llm_output", None) or "")
-    return None
+def _read(result: Any, heard: BaseMessage | None, bare: Bare) -> Reply:
+    is_text = isinstance(result, str | BaseMessage) or hasattr(result, "content")
+    raw, data = (result, None) if is_text else (heard, result.model_dump() if isinstance(result, BaseModel) else result)
+    if data is None and isinstance(raw, AIMessage) and raw.tool_calls:
+        data = raw.tool_calls[0]["args"]
+    text = text_of(raw)
+    cut_off = (isinstance(raw, BaseMessage) and failures.was_cut(raw, bare)) or len(text) >= limits.REPLY_CHARS
+    return Reply(text, data if isinstance(data, dict) else None, cut_off)
 
 
 class _Listener(BaseCallbackHandler):
@@ -184,13 +190,17 @@ class _Listener(BaseCallbackHandler):
         self.message: BaseMessage | None = None
         self.abandoned = False
 
+    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
+        self.tokens.clear()  # A wrapper is trying again.
+
     def on_llm_new_token(self, token: Any, **kwargs: Any) -> None:
         if self.abandoned:
             raise _HungUp
         self.tokens.append(token if isinstance(token, str) else "")
 
     def on_llm_end(self, response: Any, **kwargs: Any) -> None:
-        self.message = getattr(response.generations[0][0], "message", None)
+        generation = response.generations[0][0]
+        self.message = getattr(generation, "message", None) or AIMessage(generation.text)
 
 
 class _HungUp(BaseException):

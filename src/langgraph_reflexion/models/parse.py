@@ -1,30 +1,32 @@
 """Reading what a model wrote, however it is dressed up."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import json_repair
-from langchain_core.messages import BaseMessage, HumanMessage
-from pydantic import BaseModel
 
 from ..core.files import load_json, nests_too_deep
 from ..core.text import storable
-from ..runtime import ledger
-from ..runtime.steps import Steps
-from .model import Model, Reply
+from .model import Reply
+from .reasoning import without_thinking
 
-_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)|\A[^{`]*?</think>", re.DOTALL | re.IGNORECASE)
 _FENCE = re.compile(r"^[ \t]*```+([^\n`]*)\n(.*?)(?:^[ \t]*```|```\s*\Z|\Z)", re.DOTALL | re.MULTILINE)
 _OBJECT_START = re.compile(r"""\{\s*(?:["']\w|\w+\s*:)""")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}]', re.DOTALL)
-_NO_ANSWER = {"", "string", "...", "null"}
 _REPAIRABLE_CHARS = 30_000
-
-
-def without_thinking(text: str) -> str:
-    return _THINKING.sub("", text, count=1)
+_ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}|(?P<invalid>[^\']))')
+# What JSON makes of LaTeX with single backslashes. Nobody means a backspace, form feed or lone return before a word. A
+# tab or a line break may be meant, so it counts only where it spells a command, and a short one only inside `$...$`.
+_MISREAD = re.compile(
+    r"[\b\f](?=[a-z]{2})|\r(?=(?:ho|m|ight\w*|angle|floor|ceil|vert)(?![a-z]))"
+    r"|(?<![\n\t])\t(?=(?:imes|heta|au|anh?|ilde|frac|riangle|herefore|ext[a-z]*(?=\{))(?![a-z]))"
+    r"|\n(?=(?:eq|abla|otin|exists)(?![a-z]))"
+)
+_SHORT_IN_MATH = re.compile(
+    r"(?:\t(?=op?\b)|\n(?=(?:u|e|i|eg|ot)(?![a-z])))(?=[^$]{0,80}\S\$(?!\d)|(?s:.){0,80}\\[)\]])"
+)
+_WRITTEN = {"\b": r"\b", "\f": r"\f", "\r": r"\r", "\t": r"\t", "\n": r"\n"}
 
 
 def code_blocks(text: str) -> list[tuple[str, str]]:
@@ -34,7 +36,10 @@ def code_blocks(text: str) -> list[tuple[str, str]]:
 
 def fields_of(reply: Reply, key: str, prose: bool = True) -> dict[str, Any] | None:
     """The reply's JSON object that has `key`, or None if it is broken. With `prose`, plain text is that key's value."""
-    text = without_thinking(reply.text).strip()
+    written = without_thinking(reply.text)
+    text = written.strip()
+    if text.startswith('"') and (found := _having(text, key)):
+        return found
     # A client's own parser closes cut-off JSON without a word, so the text is the better witness.
     if reply.data is not None and not reply.cut_off and (not text.startswith("{") or _closed(text)):
         return _having(reply.data, key)
@@ -50,7 +55,7 @@ def fields_of(reply: Reply, key: str, prose: bool = True) -> dict[str, Any] | No
             return found
     bare = text.removeprefix("```json").strip("` \n")
     is_json = re.match(r"""\{|\[\s*(?:["'{\[\]]|\Z)""", bare) or _names(text, key)
-    return None if reply.cut_off or is_json or not bare or not prose else {key: text}
+    return None if reply.cut_off or is_json or not bare or not prose else {key: written}
 
 
 def _names(text: str, key: str) -> bool:
@@ -69,23 +74,41 @@ def _closed(text: str) -> str | None:
 
 def _repaired(text: str) -> Any:
     with suppress(ValueError):
-        return load_json(text)
+        return load_json(_ESCAPE.sub(lambda escape: f"\\{escape[0]}" if escape["invalid"] else escape[0], text))
     if len(text) <= _REPAIRABLE_CHARS and not nests_too_deep(text):
         with suppress(ValueError, RecursionError):
             return json_repair.loads(text)
     return None
 
 
+def decoded(value: Any) -> Any:
+    """The object or list that a string holds as JSON. Any other value stays as it is."""
+    if isinstance(value, str) and (bare := value.strip())[:1] + bare[-1:] in {"{}", "[]", '""'}:
+        with suppress(ValueError):
+            return data if isinstance(data := decoded(load_json(bare)), dict | list) else value
+        return data if bare[0] != '"' and "'" in bare[:3] and (data := _repaired(bare)) else value
+    return value
+
+
 def _having(data: Any, key: str) -> dict[str, Any] | None:
-    if not isinstance(data, dict):
-        return None
-    fields = {str(name).lower(): value for name, value in data.items()}
-    if key not in fields:
-        return next(filter(None, (_having(value, key) for value in fields.values())), None)
-    return fields
+    """The object with that key, out of whatever it is needlessly wrapped in."""
+    if isinstance(data := decoded(data), dict):
+        fields = {str(name).lower(): value for name, value in data.items()}
+        if key in fields:
+            return fields | {key: _with_backslashes(fields[key])}
+        data = list(fields.values())
+    return next(filter(None, (_having(item, key) for item in data)), None) if isinstance(data, list) else None
+
+
+def _with_backslashes(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    value = _MISREAD.sub(lambda match: _WRITTEN[match[0]], value)
+    return _SHORT_IN_MATH.sub(lambda match: _WRITTEN[match[0]], value) if re.search(r"\$|\\[(\[]", value) else value
 
 
 def as_text(value: Any) -> str:
+    """A label or a remark, whatever shape it came in. For an answer, whose shape matters, see `answer_text`."""
     if isinstance(value, list | dict):
         return " ".join(filter(None, map(as_text, value.values() if isinstance(value, dict) else value)))
     return "" if value is None else storable(str(value)).strip()
@@ -93,21 +116,3 @@ def as_text(value: Any) -> str:
 
 def as_texts(value: Any) -> list[str]:
     return [text for item in (value if isinstance(value, list | tuple) else [value]) if (text := as_text(item))]
-
-
-def ask_for_answer(
-    model: Model, messages: Sequence[BaseMessage], schema: type[BaseModel], repair: str, sample: int = 0
-) -> Steps[dict[str, Any] | None]:
-    """The fields of a reply that holds an answer, asking at most twice."""
-    fields = _answered((yield from model.ask(messages, schema, sample)))
-    if fields is None:
-        again = [*messages[:-1], HumanMessage(f"{messages[-1].text}\n\n{repair}")]
-        fields = _answered((yield from model.ask(again, schema, sample + 1)))
-        outcome = "a second request repaired it" if fields else "so was a second one; any earlier answer stands"
-        ledger.warn(f"The model's reply was cut off, empty or unparseable; {outcome}.")
-    return fields
-
-
-def _answered(reply: Reply) -> dict[str, Any] | None:
-    fields = fields_of(reply, "answer")
-    return fields if fields and as_text(fields["answer"]).lower() not in _NO_ANSWER else None

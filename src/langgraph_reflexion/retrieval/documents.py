@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..core import limits
 from ..core.errors import ConfigError
 from ..core.files import load_json, read_text
-from ..core.text import one_line, sentences, storable
+from ..core.text import one_line, pieces, storable
 
 _HTML = {".html", ".htm", ".xhtml"}
 _JSON_LINES = {".jsonl", ".ndjson"}
@@ -116,21 +116,15 @@ def _records(path: Path, text: str) -> Iterator[tuple[str, str]]:
 
 
 def _split(text: str) -> Iterator[str]:
-    """Whole paragraphs where they fit, else whole sentences."""
-    if len(text) <= limits.SOURCE_CHARS:
-        yield from filter(None, [text])
-        return
+    """Passages that end at a paragraph's end where they can, each as it was written."""
     passage = ""
-    for paragraph in re.split(r"\n\s*\n", text):
-        joint = "\n\n"
-        for part in [paragraph] if len(paragraph) <= _PASSAGE_CHARS else sentences(paragraph):
-            for piece in re.findall(rf"(?s).{{1,{_PASSAGE_CHARS}}}(?:\s|\Z)|.{{1,{_PASSAGE_CHARS}}}", part):
-                if len(passage) + len(piece) > _PASSAGE_CHARS and len(passage) > _PASSAGE_CHARS // 4:
-                    yield passage.strip()
-                    passage = ""
-                passage, joint = passage + joint + piece, " "
-    if passage.strip():
-        yield passage.strip()
+    for paragraph in re.split(r"(?<=\n\n)(?!\n)", text) if len(text) > 1.5 * _PASSAGE_CHARS else []:
+        for piece in [paragraph] if len(paragraph) <= _PASSAGE_CHARS else pieces(paragraph, _PASSAGE_CHARS):
+            if len(passage) + len(piece) > _PASSAGE_CHARS and len(passage) > _PASSAGE_CHARS // 4:
+                yield passage.rstrip()
+                passage = ""
+            passage += piece
+    yield from filter(None, [(passage or text).rstrip()])
 
 
 class _HtmlText(HTMLParser):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..core import limits
+from ..core.records import Source
 from ..core.text import STOP_WORDS, names, one_line, sentences, shorten, term_set, words
-from ..graph.state import Source
-from .evidence import rank
+from .ranking import by_coverage
 
 _PLACEHOLDER = re.compile(
     r"[\W_]*|[<\[{].*[>\]}]|(?:your |specific )?(?:search[ _]?)?(?:query|queries|string|term)[ _]?\d*(?: here)?"
@@ -51,7 +51,7 @@ def plan(task: str, proposed: Iterable[str], searched: Sequence[str], sources: S
 
 def leads(task: str, searched: Sequence[str], sources: Sequence[Source]) -> list[str]:
     """Second-hop queries. A small model seldom thinks of them, and a search costs far less than asking it to."""
-    best = zip(rank(task, sources), _LEADS, strict=False)
+    best = zip(by_coverage(task, sources), _LEADS, strict=False)
     return unseen((lead for source, count in best for lead in _leads_in(task, source)[:count]), searched)
 
 
@@ -62,7 +62,7 @@ def _leads_in(task: str, source: Source) -> list[str]:
     familiar = wanted | term_set(source["title"])
     return [
         f"{name} {still_open}"
-        for sentence in sorted(sentences(source["content"]), key=lambda s: -len(term_set(s) & wanted))
+        for sentence in sorted(sentences(source["content"][:5000]), key=lambda s: -len(term_set(s) & wanted))
         for name in names(sentence)
         if still_open and wanted & found and len(term_set(name) - familiar) >= 2
     ]

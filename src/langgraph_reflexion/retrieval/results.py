@@ -12,12 +12,13 @@ from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage
 
 from ..core import limits
-from ..core.errors import describe, redact
+from ..core.errors import describe
 from ..core.files import load_json, nests_too_deep
+from ..core.records import Result
+from ..core.secrets import without_passwords
 from ..core.text import one_line, shorten, storable
 
-Result = dict[str, str]
-URL = re.compile(r"https?://(?:[^\s<>\"'()\[\]`]|\([^\s()]*\))+(?<![.,;:!?])")
+URL = re.compile(r"https?://(?:[^\s<>\"'()\[\]`\u2013-\u2026\u3000-\u303f\uff00-\uff65]|\([^\s()]*\))+(?<![.,;:!?*_])")
 
 _TITLE = ("title", "name", "heading")
 _URL = ("url", "link", "href", "source", "path", "file_path")
@@ -58,13 +59,13 @@ def _walk(value: Any, depth: int) -> Iterator[Result]:
         raise SearchError(describe(value))
     if isinstance(value, BaseMessage):
         if getattr(value, "status", None) == "error":
-            raise SearchError(redact(value.text[:400]))
+            raise SearchError(without_passwords(value.text[:400]))
         yield from _walk(value.content, depth + 1)
     elif isinstance(value, Document):
         yield _result({**value.metadata, "content": value.page_content})
     elif isinstance(value, str | bytes):
         text = value if isinstance(value, str) else value.decode(errors="replace")
-        yield from _from_text(text[: limits.RESULT_CHARS].strip(), depth)
+        yield from _from_text(text[: limits.RESULT_CHARS], depth)
     elif isinstance(value, Mapping):
         yield from _from_mapping(value, depth)
     elif isinstance(value, list | tuple | Iterator):
@@ -77,7 +78,7 @@ def _walk(value: Any, depth: int) -> Iterator[Result]:
 def _from_mapping(value: Mapping[Any, Any], depth: int) -> Iterator[Result]:
     lists = [value[key] for key in _LISTS if isinstance(value.get(key), list)]
     if (error := value.get("error") or value.get("detail")) and not any(lists) and not _first(value, _CONTENT):
-        raise SearchError(describe(error) if isinstance(error, BaseException) else redact(str(error)[:400]))
+        raise SearchError(describe(error) if isinstance(error, BaseException) else without_passwords(str(error)[:400]))
     if lists:
         yield from _walk(lists[0], depth + 1)
     elif _first(value, _CONTENT) or _first(value, _TITLE):
@@ -87,14 +88,15 @@ def _from_mapping(value: Mapping[Any, Any], depth: int) -> Iterator[Result]:
         yield _result({**value, "content": "" if "results" in value else ", ".join(facts)})
 
 
-def _from_text(text: str, depth: int) -> Iterator[Result]:
+def _from_text(written: str, depth: int) -> Iterator[Result]:
+    text = written.strip()
     if _ERROR.match(text):
-        raise SearchError(redact(text[:400]))
+        raise SearchError(without_passwords(text[:400]))
     if _NOTHING.match(text):
         return
     if text.startswith(("[", "{")) and not nests_too_deep(text):
         if failed := re.match(r"\{'error': (.*)\}\Z", text, re.DOTALL):
-            raise SearchError(redact(failed[1][:400]))
+            raise SearchError(without_passwords(failed[1][:400]))
         for load in (load_json, ast.literal_eval):
             try:
                 # `literal_eval` warns of a bad escape, so it only gets text whose escapes `repr` could have written.
@@ -114,20 +116,20 @@ def _from_text(text: str, depth: int) -> Iterator[Result]:
             yield from found
             return
     paragraphs = re.split(r"\n\s*\n", text, maxsplit=limits.RESULTS_PER_QUERY)
-    for part in paragraphs if all(URL.search(paragraph) for paragraph in paragraphs) else [text]:
+    for part in paragraphs if len(paragraphs) > 1 and all(map(URL.search, paragraphs)) else [written]:
         urls = set(URL.findall(part))
         yield _result({"content": part, "url": urls.pop() if len(urls) == 1 else ""})
 
 
 def _first(fields: Mapping[Any, Any], keys: tuple[str, ...]) -> str:
-    return next((text for key in keys if fields.get(key) is not None and (text := str(fields[key]).strip())), "")
+    return next((text for key in keys if fields.get(key) is not None and (text := str(fields[key])).strip()), "")
 
 
 def _result(fields: Mapping[Any, Any]) -> Result:
     title = one_line(html.unescape(_first(fields, _TITLE)[:1000]))
     content = storable(_first(fields, _CONTENT)[: limits.RESULT_CHARS]) or title
     return {
-        "title": shorten(title, limits.LABEL_CHARS) or shorten(one_line(content[:200]), 60),
+        "title": shorten(title, limits.LABEL_CHARS) or shorten(one_line(content.lstrip()[:200]), 60),
         "url": one_line(_first(fields, _URL)[:2000]),
         "content": content,
     }

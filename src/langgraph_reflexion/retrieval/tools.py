@@ -9,8 +9,11 @@ from typing import Any
 from langgraph.errors import GraphBubbleUp
 
 from ..core.errors import ConfigError, describe
+from ..core.protocols import SearchTool
+from ..core.records import Result
+from ..core.secrets import hold
 from ..runtime.steps import Call, Steps, call, invoke, retrying
-from .results import Result, SearchError, to_results
+from .results import SearchError, to_results
 
 _RATE_LIMIT = re.compile(r"\b(?:429|50[234])\b|UsageLimitExceeded|rate.?limit|too many requests", re.IGNORECASE)
 _REFUSALS = {
@@ -33,7 +36,8 @@ class Outcome:
 class Searcher:
     """A LangChain tool or retriever, a client with a `search` method, or a plain or async function."""
 
-    def __init__(self, tool: Any, timeout: float, retries: int) -> None:
+    def __init__(self, tool: SearchTool, timeout: float, retries: int) -> None:
+        hold(tool)
         self._request, self._timeout, self._retries = _requests_to(tool), timeout, retries
 
     def search(self, query: str) -> Steps[Outcome]:

@@ -31,6 +31,10 @@ def spend(**usage: int) -> None:
         ledger.usage.update(usage)
 
 
+def spent(what: str) -> int:
+    return ledger.usage[what] if (ledger := current.get()) else 0
+
+
 def warn(message: str) -> None:
     if ledger := current.get():
         ledger.warnings.append(message)

@@ -17,6 +17,9 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_LOOP_THREAD = "reflexion-loop"
+_holds_up_loop = contextvars.ContextVar("reflexion_holds_up_loop", default=False)
+"""Async code on the shared loop has made a sync call to us, so that loop can run nothing until we return."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ def only(request: Call) -> Steps[Any]:
 
 def run_sync(steps: Steps[T]) -> T:
     resume: Callable[[], Call] = partial(next, steps)
+    token = _holds_up_loop.set(_holds_up_loop.get() or threading.current_thread().name == _LOOP_THREAD)
     try:
         while True:
             request = resume()
@@ -93,6 +97,7 @@ def run_sync(steps: Steps[T]) -> T:
         return finished.value  # type: ignore[no-any-return]
     finally:
         steps.close()
+        _holds_up_loop.reset(token)
 
 
 async def run_async(steps: Steps[T]) -> T:
@@ -117,6 +122,8 @@ def _wait(request: Call) -> Any:
         if not inspect.isawaitable(result):
             return result
         request = Call(awaitable=lambda: result, timeout=request.timeout)
+    if _holds_up_loop.get():
+        return _in_thread(lambda: asyncio.run(_await(request))).result()
     future = asyncio.run_coroutine_threadsafe(_await(request), _shared_loop())
     try:
         return future.result()
@@ -162,5 +169,5 @@ def _shared_loop() -> asyncio.AbstractEventLoop:
 @cache
 def _start_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
+    threading.Thread(target=loop.run_forever, name=_LOOP_THREAD, daemon=True).start()
     return loop

@@ -1,134 +1,151 @@
-"""`revise`: rewrite the answer against the best evidence, and keep only citations that were retrieved."""
+"""`revise`: rewrite the answer against the best evidence, and keep only references that were retrieved."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from ...core.options import ReflexionOptions
+from ...core.protocols import ChatModel, Ranker
+from ...core.records import Progress, Source
+from ...core.run import best_answer, is_last_round, is_revision, noted
 from ...core.schemas import ReviseAnswer
-from ...core.text import similarity
-from ...grounding import citations
+from ...core.stop import stop_reason
+from ...core.text import words
+from ...grounding.gaps import lacks_nothing
 from ...learning.guidance import guidance
-from ...models.budget import Budget, quoted
+from ...models.answers import ask_for_answer
+from ...models.budget import guarded
 from ...models.model import Model
-from ...models.parse import ask_for_answer
-from ...retrieval import evidence
+from ...models.profiles import Profile
+from ...retrieval import packing
+from ...retrieval.ranking import ranking_by
 from ...runtime import ledger
 from ...runtime.steps import Steps
-from .. import searches as history
-from ..stage import Logic, Stage, users_logic
-from ..state import Source, State, Update, applied, best_answer, is_last_round, is_revision
+from .. import conversation, searches
+from ..stage import Logic, Stage
+from ..state import State, applied, merged
 from . import research
+from .execute_tools import Room, gathered
 
-_NOTHING = re.compile(
-    r"\W*(?:(?:none|nothing|n/?a|null|no(?: [\w-]+){0,2} (?:information|gaps?|facts?|details?)|no)"
-    r"(?: (?:is|are|was|else|important|critical|significant|further|missing|needed|identified|found))*)?\W*"
-    r"(?:(?:the|this) answer is (?:now )?complete\W*)?",
-    re.IGNORECASE,
-)
-_MAX_EVIDENCE_TOKENS = 3_000
+Amend = Callable[[State, Mapping[str, Any], State], None]
+"""May change a revision's update, given the state and the reply's fields."""
+_NO_FINDINGS = Progress(unreadable=False, nothing_missing=False, unchanged=False)
 
 
-def create_revisor(llm: Any, *, options: ReflexionOptions | None = None) -> Stage:
+def create_revisor(llm: ChatModel, *, options: ReflexionOptions | None = None, ranker: Ranker | None = None) -> Stage:
     """The `revise` node. It sets `success_achieved` when nothing is missing and a retrieved source is cited."""
-    return Stage("revise", revise_logic(llm, options or ReflexionOptions()))
+    options = options or ReflexionOptions()
+    return Stage("revise", standing_alone(revise_logic(Model(llm, options), options, ranker), options))
 
 
-def revise_logic(
-    llm: Any,
-    options: ReflexionOptions,
-    schema: type[ReviseAnswer] = ReviseAnswer,
-    finish: Callable[[State, dict[str, Any], Update], None] | None = None,
-) -> Logic:
-    """`finish` may amend the update, given the state and the reply's fields."""
-    model = Model(llm, options)
+def standing_alone(logic: Logic, options: ReflexionOptions) -> Logic:
+    """Add what the stop rule makes of the revision itself, for a graph that has its own limits on rounds and tokens."""
 
-    def revise(state: State) -> Steps[Update]:
-        sources, new = _sources(state)
-        messages, shown = _prompt(state, sources, model, options)
-        retries = len(state.get("evaluations", []))
-        fields = yield from ask_for_answer(model, messages, schema, options.prompts.repair, retries)
-        update = _if_changed(state, sources)
-        if fields is None:
-            return {**update, **best_answer(state), "stop_reason": "unparseable"}
-        update |= research.from_reply(state, fields, sources)
-        if finish:
-            finish({**state, "sources": sources}, fields, update)
-        if options.early_stop:
-            if update["references"] and _NOTHING.fullmatch(research.critique_in(fields).missing):
-                update |= {"success_achieved": True, "stop_reason": "complete"}
-            elif not new & {source["id"] for source in shown} and _is_unchanged(state, update["current_attempt"]):
-                update["stop_reason"] = "stalled"
-        return update | best_answer(applied(state, update))
+    def revise(state: State) -> Steps[State]:
+        update = yield from logic(state)
+        reason = stop_reason({"progress": update["progress"]}, options)
+        return update | {"stop_reason": reason, "success_achieved": reason == "complete"} if reason else update
 
     return revise
 
 
-def last_by(strong: Logic, usual: Logic) -> Logic:
+def revise_logic(
+    model: Model,
+    options: ReflexionOptions,
+    ranker: Ranker | None,
+    schema: type[ReviseAnswer] = ReviseAnswer,
+    amend: Amend | None = None,
+) -> Logic:
+    rank = ranking_by(ranker)
+
+    def revise(state: State) -> Steps[State]:
+        state, update = _with_evidence(state, model.profile.evidence_tokens(options))
+        ranked = yield from rank(conversation.subject(state), state["sources"], " ".join(searches.proposed(state)))
+        shown: list[Source] = []
+
+        def prompt(profile: Profile) -> list[BaseMessage]:
+            messages, shown[:] = _prompt(state, ranked, options, profile)
+            return messages
+
+        fields = yield from ask_for_answer(
+            model, prompt, schema, options.prompts.repair, len(state.get("evaluations", []))
+        )
+        findings = _NO_FINDINGS | {"unreadable": fields is None}
+        if fields is not None:
+            update |= research.from_reply(state, fields, state["sources"])
+            if amend:
+                amend(state, fields, update)
+            missing, queries = research.critique_in(fields).missing, update["attempts"][0]["search_queries"]
+            is_done = lacks_nothing(fields, missing, queries, state.get("task", ""))
+            findings["nothing_missing"] = is_done and bool(update["references"])
+            findings["unchanged"] = _is_unchanged(state, update["current_attempt"], shown)
+        return merged(update, best_answer(applied(state, update)), {"progress": noted(state, findings)})
+
+    return revise
+
+
+def last_by(strong: Logic, usual: Logic, options: ReflexionOptions) -> Logic:
     """Revise with the usual model, but have the strong one write whichever revision turns out to be the last."""
 
-    def revise(state: State) -> Steps[Update]:
+    def revise(state: State) -> Steps[State]:
         if not is_last_round(state):
             update = yield from usual(state)
-            if not update.get("stop_reason"):
+            if not stop_reason({"progress": update["progress"]}, options):
                 return update
         return (yield from strong(state))
 
     return revise
 
 
-def custom_revise_logic(revisor: Any, options: ReflexionOptions) -> Logic:
-    logic = users_logic("revisor", revisor)
+def custom_revise_logic(revisor: Logic, options: ReflexionOptions, room: Room) -> Logic:
+    """A user's revisor declares success itself, as `success_achieved`."""
 
-    def revise(state: State) -> Steps[Update]:
-        sources, _ = _sources(state)
-        update = yield from logic({**state, "sources": sources})
+    def revise(state: State) -> Steps[State]:
+        state, found = _with_evidence(state, room())
+        update = yield from revisor(state)
         update.pop("iteration", None)  # The graph counts rounds.
-        if not options.early_stop and update.get("stop_reason") in {"complete", "stalled"}:
-            update |= {"success_achieved": False, "stop_reason": None}  # Our own revisor said so, inside theirs.
-        update = _if_changed(state, sources) | research.from_user(state, update, update.get("sources", sources))
-        return update | best_answer(applied(state, update))
+        said = update.pop("stop_reason", None)
+        if said == "complete" and not options.early_stop:
+            update["success_achieved"] = False  # Our own revisor said so, inside theirs.
+        findings = _NO_FINDINGS | {"unreadable": said == "unparseable", "unchanged": said == "stalled"}
+        update = found | research.from_user(state, update, update.get("sources", state["sources"]))
+        return merged(update, best_answer(applied(state, update)), {"progress": noted(state, findings)})
 
     return revise
 
 
-def _sources(state: State) -> tuple[list[Source], set[int]]:
-    sources, new = history.gather_sources(state)
-    if not sources:
+def _with_evidence(state: State, room: int) -> tuple[State, State]:
+    """The state with all its sources, and the update that gives it those that it lacked."""
+    update = gathered(state, room)
+    state = merged({"sources": []}, state, update)
+    if not state["sources"]:
         ledger.warn("No evidence was retrieved, so the answer rests on the model alone and has no references.")
-    return sources, new
+    return state, update
 
 
-def _if_changed(state: State, sources: list[Source]) -> Update:
-    return {"sources": sources} if sources != state.get("sources", []) else {}
-
-
-def _is_unchanged(state: State, answer: str) -> bool:
+def _is_unchanged(state: State, answer: str, shown: list[Source]) -> bool:
     previous = [attempt["answer"] for attempt in state.get("attempts", []) if is_revision(attempt)]
-    return bool(previous) and similarity(*map(citations.without_markers, (previous[-1], answer))) >= 0.9
+    saw_new = any(source["id"] in state.get("progress", {}).get("new_sources", []) for source in shown)
+    return bool(previous) and not saw_new and words(previous[-1]) == words(answer)
 
 
 def _prompt(
-    state: State, sources: list[Source], model: Model, options: ReflexionOptions
+    state: State, ranked: list[Source], options: ReflexionOptions, profile: Profile
 ) -> tuple[list[BaseMessage], list[Source]]:
-    task = state.get("task", "")
-    opening = model.opening(options.prompts.revise, options.prompts.revise_examples)
-    budget = Budget(model.prompt_tokens, task, *(message.text for message in opening))
+    prompts, attempts = profile.prompts(options), state.get("attempts")
+    opening, budget = research.opening(state, profile, prompts.revise, prompts.revise_examples)
     advice = guidance(state, options, budget)
-    answer = (state.get("attempts") or [{}])[-1].get("answer") or state.get("current_attempt", "")
-    draft = budget.take(answer, "draft", 0.4)
+    history = conversation.transcript(conversation.recent_turns(state, budget))
+    draft = budget.take((attempts and attempts[-1].get("answer")) or state.get("current_attempt", ""), "draft", 0.3)
     critique = budget.take(state.get("current_reflection", ""), "critique", 0.2)
-    room = options.evidence_tokens or min(model.window // 6, _MAX_EVIDENCE_TOKENS)
-    shown = evidence.select(task, sources, history.gaps(state), min(room, budget.left), model.is_small)
-    lines = [f"[{source['id']}] {quoted(source['title'])}: {quoted(source['content'])}" for source in shown]
-    lines.reverse()  # The best goes last, next to the question.
-    lines = [line.replace('"', "'") for line in lines]  # A small model copies the quote, which ends its JSON string.
+    focus = " ".join([conversation.subject(state), *searches.proposed(state)])
+    shown = packing.pack(ranked, focus, min(profile.evidence_tokens(options), budget.left), profile.max_sources)
     parts = [
-        draft and f"Unchecked draft: {draft}\n{critique}".strip(),
-        "Sources:\n" + ("\n".join(lines) or "None were found. Say what you could not verify."),
-        f"Question: {task}",
+        history,
+        draft and guarded(f"Unchecked draft: {draft}\n{critique}".strip()),
+        "Sources:\n" + (packing.listed(shown) or "None were found. Say what you could not verify."),
+        f"Question: {state.get('task', '')}",
         advice,
     ]
     return [*opening, HumanMessage("\n\n".join(filter(None, parts)))], shown

@@ -1,0 +1,159 @@
+"""What a run is made of. The records in its state are `TypedDict`s, so that checkpoints stay plain JSON."""
+
+import operator
+from dataclasses import dataclass
+from typing import Annotated, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+StopReason = Literal["passed", "complete", "stalled", "unparseable", "budget", "stopped", "max_iterations"]
+
+
+class Result(TypedDict):
+    """What a search found."""
+
+    title: str
+    url: str
+    content: str
+
+
+class Source(Result):
+    """A result in the run's pool. An answer cites it as `[id]`."""
+
+    id: int
+
+
+class ToolUse(TypedDict):
+    """One of an agent's tool calls."""
+
+    tool: str
+    args: str
+    result: str
+
+
+class Attempt(TypedDict):
+    """A draft, a revision, or a try at a verified task."""
+
+    num: int
+    answer: str
+    search_queries: list[str]
+    references: NotRequired[list[str]]
+    """Only a revision has these."""
+    trajectory: NotRequired[list[ToolUse]]
+    """Only an actor's attempt has one."""
+
+
+class Evaluation(TypedDict):
+    """The evaluator's verdict on the attempt `num`."""
+
+    num: int
+    passed: bool
+    score: float
+    feedback: str
+
+
+class ShownLesson(TypedDict):
+    """A recalled lesson that the prompts showed."""
+
+    id: str | None
+    """None in the simple memory."""
+    text: str
+    why: str
+    feedback: str
+    example: dict[Literal["task", "answer"], str] | None
+
+
+class LearnedLesson(TypedDict):
+    """A lesson from this run. It has an `id` and a `status` once a memory keeps it."""
+
+    text: str
+    feedback: str
+    id: NotRequired[str]
+    status: NotRequired[str]
+
+
+class Progress(TypedDict, total=False):
+    """Facts that one stage leaves for a later one, and for the stop rule."""
+
+    in_conversation: bool
+    """The task came with `messages`, so the answer joins them."""
+    new_sources: list[int]
+    """The sources that the latest search added or extended."""
+    evidence_since: int
+    """The number of the first attempt that could see the sources as they now stand."""
+    search_refused: bool
+    """The search tool refused its key or plan, so no later query can succeed."""
+    unreadable: bool
+    """The latest revision could not be read."""
+    nothing_missing: bool
+    """The latest revision cites a source and lacks nothing."""
+    unchanged: bool
+    """The latest revision saw no new source and says what the one before said."""
+
+
+class Run(TypedDict, total=False):
+    """One task's state, or an update to it. A list with a reducer is added to; every other key is replaced."""
+
+    task: str
+    attempts: Annotated[list[Attempt], operator.add]
+    """Every draft and revision."""
+    current_attempt: str
+    """The latest answer during a run, and the best one at its end."""
+    reflections: Annotated[list[str], operator.add]
+    """The critique of each research attempt, and the lesson of each failed one."""
+    current_reflection: str
+    iteration: int
+    """Rounds begun so far."""
+    max_iterations: int
+    success_achieved: bool
+    searches: list[str]
+    """Every query that was sent."""
+    sources: list[Source]
+    """Everything that was retrieved, cited or not."""
+    references: list[str]
+    """The sources that `current_attempt` cites."""
+    stop_reason: StopReason | None
+    usage: dict[str, int]
+    """`llm_calls`, `searches`, `input_tokens` and `output_tokens`."""
+    warnings: Annotated[list[str], operator.add]
+    """Whatever was repaired, trimmed, dropped or failed along the way."""
+    evaluations: Annotated[list[Evaluation], operator.add]
+    task_type: str | None
+    tags: list[str]
+    run_id: str
+    """Makes a resumed or replayed run count once in the memory."""
+    lessons_used: list[ShownLesson]
+    lessons_withheld: list[str]
+    """The ids of lessons that a memory's `holdout` kept from this run."""
+    lessons_learned: list[LearnedLesson]
+    verdict: str | None
+    """Set by the fact-checking graph only."""
+    progress: Progress
+    """The stages' own notes. Its contents may change between releases."""
+
+
+@dataclass(frozen=True)
+class VerificationResult:
+    """An evaluator's verdict on one answer."""
+
+    ok: bool
+    feedback: str = ""
+    """What to do differently. State the rule, not the answer: a rule can be kept for other tasks."""
+    score: float | None = None
+    """Ranks failed attempts; higher is better. If unset, a pass scores 1 and a failure 0."""
+
+    def __bool__(self) -> bool:
+        return bool(self.ok)
+
+
+@dataclass(frozen=True)
+class Support:
+    """A judge's finding on one claim."""
+
+    verdict: Literal["supported", "contradicted", "unsupported"]
+    quote: str = ""
+    """The words of a source that the finding rests on."""
+    score: float | None = None
+
+    def __bool__(self) -> bool:
+        return self.verdict == "supported"

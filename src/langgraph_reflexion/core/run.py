@@ -1,0 +1,90 @@
+"""A run's beginning, and what can be read off it at any time."""
+
+import uuid
+from collections.abc import Mapping
+
+from . import limits
+from .errors import ConfigError, check_count
+from .labels import check_label, check_tags
+from .records import Attempt, Progress, Run
+from .text import storable
+
+DEFAULT_ITERATIONS = 3
+USAGE_KEYS = ("llm_calls", "searches", "input_tokens", "output_tokens")
+
+
+def start_of(given: Mapping[str, object]) -> Run:
+    """The checked state in which a task begins: every key of ours, so that nothing of an earlier task is left."""
+    task = given.get("task")
+    if not isinstance(task, str) or not task.strip():
+        raise ConfigError(f"The task must be a non-empty string, not {task!r:.60}.")
+    if len(task) > limits.TASK_CHARS:
+        raise ConfigError(f"The task has {len(task):,} characters; the limit is {limits.TASK_CHARS:,}.")
+    return Run(
+        task=storable(task),
+        max_iterations=check_count("max_iterations", given.get("max_iterations", DEFAULT_ITERATIONS)),
+        task_type=check_label("task_type", given.get("task_type")),
+        tags=check_tags(given.get("tags") or ()),
+        run_id=(not is_earlier_result(given) and check_label("run_id", given.get("run_id"))) or uuid.uuid4().hex,
+        attempts=[],
+        current_attempt="",
+        reflections=[],
+        current_reflection="",
+        iteration=0,
+        success_achieved=False,
+        searches=[],
+        sources=[],
+        references=[],
+        stop_reason=None,
+        usage=dict.fromkeys(USAGE_KEYS, 0),
+        warnings=[],
+        evaluations=[],
+        lessons_used=[],
+        lessons_withheld=[],
+        lessons_learned=[],
+        verdict=None,
+        progress={},
+    )
+
+
+def is_earlier_result(given: Mapping[str, object]) -> bool:
+    return bool(given.get("attempts") or given.get("stop_reason"))
+
+
+def noted(run: Run, facts: Progress) -> Progress:
+    return run.get("progress", Progress()) | facts
+
+
+def next_num(run: Run) -> int:
+    return len(run.get("attempts", [])) + 1
+
+
+def is_revision(attempt: Attempt) -> bool:
+    return "references" in attempt
+
+
+def is_last_round(run: Run) -> bool:
+    return run.get("iteration", 0) >= run.get("max_iterations", DEFAULT_ITERATIONS)
+
+
+def tokens_used(run: Run) -> int:
+    usage = run.get("usage", {})
+    return usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
+
+
+def best_answer(run: Run) -> Run:
+    """`current_attempt` and `references` of the best attempt.
+
+    The evaluator's verdict comes first. Then a cited answer beats an uncited one, a revision beats a draft, and a later
+    attempt beats an earlier one.
+    """
+    verdicts = {e["num"]: (e["passed"], e["score"]) for e in run.get("evaluations", [])}
+
+    def merit(attempt: Attempt) -> tuple[float, ...]:
+        verdict = verdicts.get(attempt.get("num", 0), (False, float("-inf")))
+        return *verdict, bool(attempt.get("answer")), bool(attempt.get("references")), is_revision(attempt)
+
+    if not run.get("attempts"):
+        return {"current_attempt": run.get("current_attempt", ""), "references": []}
+    best = max(reversed(run["attempts"]), key=merit)
+    return {"current_attempt": best.get("answer", ""), "references": list(best.get("references", []))}

@@ -1,0 +1,54 @@
+"""The one loop. A graph has only the stages that its arguments switch on.
+
+START → recall → draft → execute_tools → revise → evaluate ──done──→ learn → END
+                   ↑                                  │
+                   └───────────── reflect ←──failed───┘
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from langgraph.graph import END, START, StateGraph
+
+from ..runtime.steps import Steps
+from .stage import Inline, Logic, accounted
+from .state import State
+
+_FORWARD = ("recall", "draft", "execute_tools", "revise", "evaluate")
+
+
+def wire(builder: StateGraph[Any, Any], stages: Mapping[str, Logic], redraft: bool) -> None:
+    for name, logic in stages.items():
+        builder.add_node(name, Inline(name, partial(accounted, name, logic)))
+    for source, target in pairwise([START, *(name for name in _FORWARD if name in stages)]):
+        builder.add_edge(source, target)
+
+    remembers = "learn" in stages
+    again, done = "draft" if redraft else "execute_tools", "learn" if remembers else END
+    if "evaluate" in stages:
+        _fork(builder, "evaluate", partial(_needs_lesson, remembers), "reflect", done)
+        _fork(builder, "reflect", _goes_on, again, done)
+    else:
+        _fork(builder, "revise", _goes_on, again, done)
+    if remembers:
+        builder.add_edge("learn", END)
+
+
+def _goes_on(state: State) -> bool:
+    return not state.get("stop_reason")
+
+
+def _needs_lesson(remembers: bool, state: State) -> bool:
+    """A failure is worth a lesson if a retry will read it or a memory can keep it."""
+    failed = bool(state.get("evaluations")) and not state["evaluations"][-1]["passed"]
+    return failed and (remembers or _goes_on(state))
+
+
+def _fork(builder: StateGraph[Any, Any], source: str, condition: Callable[[State], bool], yes: str, no: str) -> None:
+    def route(state: State) -> Steps[str]:
+        yield from ()  # Steps that wait for nothing: a plain function would take a thread in an async run.
+        return yes if condition(state) else no
+
+    builder.add_conditional_edges(source, Inline("route", route), [yes, no])

@@ -1,0 +1,94 @@
+"""Finding a model's profile: the one given, ours for a model that we have measured, its own settings, a default."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+
+from ..core.options import ReflexionOptions
+from ..core.profile import ModelProfile
+from ..core.prompts import TERSE, Examples, Prompts
+from .wrappers import Bare
+
+REPLY_CAPS = ("num_predict", "max_tokens", "max_output_tokens")
+UNKNOWN_WINDOW = 128_000
+_OLLAMA_WINDOW = 4096  # What a server gives unless asked for more. It cuts a longer prompt silently.
+_ROOM_FOR_EXAMPLES = 2048
+_EVIDENCE_SHARE = 0.4
+
+_MEASURED = {
+    "smollm2": ModelProfile(examples=True, evidence_share=1 / 6, max_sources=4),
+}
+_SMALL = ModelProfile(examples=True, max_sources=5)
+_SMALL_BILLIONS = 4
+_SIZE_TAG = re.compile(r"[:_-](\d+(?:\.\d+)?)b\b")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A `ModelProfile` with its gaps filled."""
+
+    window: int
+    reply_tokens: int
+    examples: bool
+    evidence_share: float
+    max_sources: int | None
+    structured_output: bool
+    thinking: bool | None
+    """None where nobody says: Ollama then thinks if the model can."""
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.window - self.reply_tokens
+
+    def evidence_tokens(self, options: ReflexionOptions) -> int:
+        return min(options.evidence_tokens or int(self.window * self.evidence_share), self.prompt_tokens)
+
+    def prompts(self, options: ReflexionOptions) -> Prompts:
+        return options.prompts.over(TERSE) if self.examples else options.prompts
+
+    def opening(self, instructions: str, examples: Examples) -> list[BaseMessage]:
+        """The part of a prompt that never changes, and that a server can therefore cache."""
+        shown = examples if self.examples and self.window >= _ROOM_FOR_EXAMPLES else ()
+        turns = (message for request, reply in shown for message in (HumanMessage(request), AIMessage(reply)))
+        return [SystemMessage(instructions), *turns]
+
+
+def profile_of(bare: Bare, options: ReflexionOptions) -> Profile:
+    layers = [options.profile or ModelProfile(), measured(bare.name), _declared(bare)]
+
+    def first(name: str, default: Any = None) -> Any:
+        return next((value for layer in layers if (value := getattr(layer, name)) is not None), default)
+
+    window, thinking = options.context_tokens or first("window", UNKNOWN_WINDOW), first("thinking")
+    return Profile(
+        window=window,
+        reply_tokens=min(first("reply_tokens", window // (2 if thinking else 4)), window * 3 // 4),
+        examples=first("examples", False),
+        evidence_share=first("evidence_share", _EVIDENCE_SHARE),
+        max_sources=first("max_sources"),
+        structured_output=first("structured_output", True),
+        thinking=thinking,
+    )
+
+
+def measured(name: str) -> ModelProfile:
+    """A model that we have not measured, but whose name gives a small size, is treated like those of its size."""
+    name = name.casefold()
+    size = _SIZE_TAG.search(name)
+    default = _SMALL if size and float(size[1]) < _SMALL_BILLIONS else ModelProfile()
+    return next((profile for family, profile in _MEASURED.items() if family in name), default)
+
+
+def _declared(bare: Bare) -> ModelProfile:
+    """What the model's settings and LangChain's `profile` say."""
+    settings, known = bare.settings, bare.settings.get("profile") or {}
+    window = settings.get("num_ctx") or (_OLLAMA_WINDOW if "num_ctx" in settings else known.get("max_input_tokens"))
+    cap = next((settings[name] for name in REPLY_CAPS if (settings.get(name) or 0) > 0), None)
+    return ModelProfile(
+        window=window or None,
+        reply_tokens=min(cap, (window or UNKNOWN_WINDOW) // 2) if cap else None,
+        structured_output=False if known.get("structured_output") is known.get("tool_calling") is False else None,
+        thinking=bool(settings["reasoning"]) if settings.get("reasoning") is not None else None,
+    )

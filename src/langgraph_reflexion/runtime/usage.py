@@ -1,0 +1,59 @@
+"""Counting every chat model call that a stage makes, whoever makes it: we, an actor, a judge or an evaluator."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import BaseMessage
+from langchain_core.outputs import LLMResult
+from langchain_core.tracers.context import register_configure_hook
+
+from ..core.text import estimate_tokens
+from . import ledger
+
+
+def count_call(reply: object, prompt: Sequence[BaseMessage] = ()) -> None:
+    """Tokens are estimated if the reply does not report them."""
+    if usage := isinstance(reply, BaseMessage) and getattr(reply, "usage_metadata", None):
+        ledger.spend(llm_calls=1, input_tokens=usage["input_tokens"], output_tokens=usage["output_tokens"])
+    else:
+        written = estimate_tokens(reply.text if isinstance(reply, BaseMessage) else str(reply or ""))
+        ledger.spend(llm_calls=1, input_tokens=sum(len(m.text) for m in prompt) // 4, output_tokens=written)
+
+
+class _Meter(BaseCallbackHandler):
+    """LangChain's own usage callback counts no calls, and skips a reply that does not name its model."""
+
+    run_inline = ignore_chain = ignore_agent = ignore_retriever = ignore_retry = True
+
+    def __init__(self) -> None:
+        self._prompts: dict[UUID, list[BaseMessage]] = {}
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **_: Any
+    ) -> None:
+        self._prompts[run_id] = messages[0]
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        generation = response.generations[0][0]
+        count_call(getattr(generation, "message", generation.text), self._prompts.pop(run_id, ()))
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self._prompts.pop(run_id, None)
+
+
+_METER = _Meter()
+_active: ContextVar[_Meter | None] = ContextVar("reflexion_meter", default=None)
+register_configure_hook(_active, inheritable=False)
+
+
+@contextmanager
+def metering() -> Iterator[None]:
+    token = _active.set(_METER)
+    try:
+        yield
+    finally:
+        _active.reset(token)
