@@ -71,11 +71,13 @@ def test_a_long_history_is_budgeted_and_keeps_its_end(words):
 def test_as_a_node_of_a_chat_graph():
     class Chat(MessagesState):
         user: str
+        task: str
 
-    research = create_reflexion_graph(MockLLM([DRAFT, DONE] * 2), search)
+    research = create_reflexion_graph(llm := MockLLM([DRAFT, DONE] * 2), search)
     graph = StateGraph(Chat).add_node("research", research).add_edge(START, "research").compile(MemorySaver())
     graph.invoke({"messages": [("user", TASK)], "user": "a"}, THREAD)
     assert said(graph.invoke({"messages": [("user", FOLLOW_UP)]}, THREAD)) == [TASK, ANSWER, FOLLOW_UP, ANSWER]
+    assert prompt(llm, 3).endswith(f"Question: {FOLLOW_UP}")
 
 
 class Mine(ReflexionState, total=False):
@@ -118,6 +120,13 @@ def test_a_revisors_stray_keys_are_used_or_named():
         return graph.invoke({"task": TASK, "max_iterations": 1})
 
     assert run({"answer": ANSWER})["references"] == [REFERENCE]
+    assert run({"current_attempt": "Perhaps Lyon.", "references": ["1"]})["references"] == [REFERENCE]
     assert "debug" in run({"current_attempt": ANSWER, "debug": 1})["warnings"][0]
     with pytest.raises(RunError, match=r"reply.*current_attempt"):
         run({"reply": ANSWER})
+
+
+def test_a_system_message_beside_a_task_is_obeyed():
+    llm = MockLLM(["a"])
+    create_reflexion_graph(llm, evaluator=bool).invoke({"task": "Now", "messages": [SystemMessage("In German.")]})
+    assert prompt(llm, 0) == "In German.\nNow"

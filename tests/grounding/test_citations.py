@@ -43,6 +43,7 @@ def run(revision):
         (f"{FULL} [9][1].", ["9"], f"{FULL} [1].", [1]),
         (f"{FULL} [9].", ["9"], f"{FULL}.", []),
         (f"{FULL} [Source 2] [^1].", [], f"{FULL} [2] [1].", [1, 2]),
+        ("The list is [1, 2].", ["notes/bees4.md", "notes/bees5.md"], None, [4, 5]),
         ("Die Hauptstadt heißt Lutetia [3].", ["3"], None, [3]),
         ("首都是巴黎[1]。", [], None, [1]),
         (f"{FULL}.", ["Seine", "http://www.example.org/paris/"], None, [1, 2]),

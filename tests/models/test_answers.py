@@ -54,7 +54,16 @@ def test_latex_with_single_backslashes(formula):
 
 
 @pytest.mark.parametrize(
-    "text", ["if x {\n\treturn\n}\nnext\r\nline", "a\tb\nnot $5 or $6", "Close it with </think> at the end."]
+    "text",
+    [
+        "if x {\n\treturn\n}\nnext\r\nline",
+        "a\tb\nnot $5 or $6",
+        "Close it with </think> at the end.",
+        "return s.split('</think>')[-1]",
+        "x\nexists = 1\neq = 2",
+        'do\ni=$((i+1)); echo "$i"',
+        "US$ 5\ne.g. in US$ terms",
+    ],
 )
 def test_real_tabs_line_breaks_and_tags_stay(text):
     assert run(reply(text))["current_attempt"] == text == reflexion(MockLLM([text]), task="t", verify=bool).answer
@@ -96,6 +105,7 @@ def test_an_answer_is_shortened_only_with_a_warning(ollama):
             for text in ("Nothing is missing from the answer.", "nichts", "N/A", "", "No gaps.")
         ),
         ("Es fehlt nichts.", [], {}, True),
+        *((text, [], {}, False) for text in ("Not found", "details missing", "No information found")),
         ("No population information found", [], {}, False),
         ("Nothing on the capital was found", [], {}, False),
         ("Nothing about its size", ["Paris size"], {}, False),
@@ -103,3 +113,8 @@ def test_an_answer_is_shortened_only_with_a_warning(ollama):
 )
 def test_whether_anything_is_missing(missing, queries, stated, is_complete):
     assert run(reply(ANSWER, missing, queries, ["1"], **stated))["success_achieved"] == is_complete
+
+
+def test_tags_that_the_task_asks_for_stay():
+    text = "<reasoning>r</reasoning>\n<answer>4</answer>"
+    assert reflexion(MockLLM([text]), task="Use <reasoning> and <answer> tags.", verify=bool).answer == text

@@ -37,15 +37,17 @@ def opened(given: Mapping[str, Any]) -> tuple[object, list[BaseMessage]] | None:
         raise ConfigError(
             f"messages must be LangChain messages, or dicts with a role and content. {describe(error)}"
         ) from error
-    asked = [message for message in messages if isinstance(message, HumanMessage)]
-    is_stale = is_earlier_result(given)  # Then its task has been answered already.
-    if given.get("task") and (not asked or (is_stale and messages[-1] is not asked[-1])):
-        return None
+    asked, task = [message for message in messages if isinstance(message, HumanMessage)], given.get("task")
+    # A result that is fed back, or a parent graph's state, still has the task that was answered last time.
+    is_answered = is_earlier_result(given) or any(message.text == task for message in asked[:-1])
+    if task and not (is_answered and asked and messages[-1] is asked[-1]):
+        has_history = any(isinstance(message, HumanMessage | SystemMessage) for message in messages)
+        return (task, messages) if has_history and not is_earlier_result(given) else None
     if messages and not asked:
         raise ConfigError("The input has no task, and its messages hold no human one.")
-    if asked and not isinstance(asked[-1].content, str) and any(b["type"] != "text" for b in asked[-1].content_blocks):
+    if asked and any(block["type"] != "text" for block in asked[-1].content_blocks):
         raise ConfigError("The last human message holds more than text, and a task is text only.")
-    return ((not is_stale and given.get("task")) or str(asked[-1].text), messages) if asked else None
+    return (str(asked[-1].text), messages) if asked else None
 
 
 def turns(state: State) -> list[BaseMessage]:
@@ -101,6 +103,6 @@ def subject(state: State) -> str:
 def closing(state: State) -> list[AnyMessage]:
     """What a finished run adds to its conversation: the answer. Earlier turns' searches go, so the thread stays small."""
     messages = state["messages"]
-    last_asked = max(index for index, message in enumerate(messages) if isinstance(message, HumanMessage))
+    last_asked = max((i for i, message in enumerate(messages) if isinstance(message, HumanMessage)), default=0)
     stale: list[Any] = [RemoveMessage(m.id) for m in messages[:last_asked] if m.name == SEARCH_TOOL and m.id]
     return [*stale, AIMessage(state["current_attempt"], response_metadata={"references": state["references"]})]

@@ -25,7 +25,9 @@ from .stage import Stage
 from .state import State
 
 _UNDECIDED = "not enough evidence"
-_VERDICT = re.compile(r"\W*(?:verdict\W*)?(supported|refuted|not enough evidence)\b[\s*.:,-]*", re.IGNORECASE)
+_VERDICT = re.compile(
+    r"\W*(?:verdict\W*)?(supported|refuted|not enough evidence)\**(?:\s*[.:,\n-][\s*.:,-]*|$)", re.IGNORECASE
+)
 
 
 def create_fact_checking_graph(

@@ -8,9 +8,9 @@ from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from ..core.records import Source
 from ..core.text import one_line, shorten
 from ..grounding.references import reference
-from ..retrieval.queries import plan
+from ..retrieval.queries import plan, unseen
 from ..retrieval.tools import Outcome
-from .conversation import SEARCH_TOOL, subject
+from .conversation import SEARCH_TOOL, subject, turns
 from .state import State
 
 _REPORT_CHARS = 1_200
@@ -23,7 +23,14 @@ def proposed(state: State) -> list[str]:
 
 
 def planned(state: State) -> list[str]:
-    return plan(subject(state), proposed(state), searched(state), state.get("sources", []))
+    if turns(state):  # Only the model can tell whether the subject has changed, so its queries go as they are.
+        return unseen([subject(state), *proposed(state)], searched(state))
+    return plan(state.get("task", ""), proposed(state), searched(state), state.get("sources", []))
+
+
+def question(state: State) -> str:
+    """The task in words that stand alone. A follow-up gets its subject from the model's queries, else from its history."""
+    return " ".join([state["task"], *proposed(state)]) if turns(state) and proposed(state) else subject(state)
 
 
 def searched(state: State) -> list[str]:

@@ -5,7 +5,7 @@ A form that data has too, such as `argv[2]` or `[2, 5]`, counts only if the repl
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -81,11 +81,11 @@ def _nested_brackets(prose: str) -> Iterator[int]:
                 opened[-1][2].extend(inside)
 
 
-def replaced(text: str, markers: list[Marker], new_text: Callable[[Marker], str]) -> str:
+def replaced(text: str, new_texts: Mapping[Marker, str]) -> str:
     """The text with each marker replaced. One that is removed takes the space before it along."""
     result, done, space = "", 0, ""
-    for marker in markers:
-        before, new = text[done : marker.start], new_text(marker)
+    for marker, new in new_texts.items():
+        before = text[done : marker.start]
         space = space if marker.follows_marker else " " * before.endswith(" ")
         result += before.removesuffix(" ") + (space + new if new else "")
         done, space = marker.end, "" if new else space
@@ -95,4 +95,4 @@ def replaced(text: str, markers: list[Marker], new_text: Callable[[Marker], str]
 def without_markers(text: str, cited: Collection[int]) -> str:
     """The text without its citations of these sources."""
     markers = [marker for marker in find_markers(text, cited) if set(marker.numbers) <= set(cited)]
-    return replaced(text, markers, lambda marker: "")
+    return replaced(text, dict.fromkeys(markers, ""))

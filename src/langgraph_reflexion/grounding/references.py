@@ -8,7 +8,7 @@ from ..core.text import contains, shorten, term_set, words
 from ..retrieval.pool import canonical_url
 from ..retrieval.results import URL
 from ..runtime import ledger
-from .markers import Marker, find_markers, numbers_in, prose_of, replaced
+from .markers import find_markers, numbers_in, prose_of, replaced
 
 _LABEL = re.compile(
     r"\s*(?:source\s*)?(?:\[(\d{1,3})\]|(\d{1,3})(?:[.):](?!\d)|\s*$))[\s:.-]*(.*)", re.IGNORECASE | re.DOTALL
@@ -27,37 +27,32 @@ def cited_ids(references: Iterable[str]) -> list[int]:
 def check(answer: str, claimed: Sequence[str], sources: Sequence[Source], task: str) -> tuple[str, list[str]]:
     """The answer, and those of its references that were retrieved.
 
-    The text changes only at a marker that is sure to be one: it goes if it names nothing that was retrieved, and takes
-    our number if the model numbered its references itself. Every doubt is left as it is, and reported.
+    The text changes only at a marker that is sure to be one: it stands free, and it names a source, is in the reply's
+    own list, or adjoins such a marker. It then loses what was not retrieved, and takes our numbers. Any other marker is
+    left as it is, and reported.
     """
     by_id = {source["id"]: source for source in sources}
     claimed = [item for text in claimed for item in _bare_numbers(text) or [text]]
     named = [_resolve(text, sources, by_id) for text in claimed]
     for text in (text for text, source in zip(claimed, named, strict=True) if source is None):
         ledger.warn(f"Dropped a reference that was not retrieved: {shorten(text, 120)!r}.")
-    meaning = _numbering(answer, claimed, named, by_id)
     kept = {source["id"]: source for source in [*named, *_linked(answer, sources, task)] if source}
-    cites_here = False
-
-    def rewrite(marker: Marker) -> str:
-        nonlocal cites_here
+    listed = {int(label[1] or label[2]) for text in claimed if (label := _LABEL.match(text))}
+    meaning, rewritten, is_sure = _numbering(answer, claimed, named, by_id), {}, False
+    for marker in find_markers(answer, {*listed, *kept}):
         written = answer[marker.start : marker.end]
-        meant = [meaning.get(number, by_id.get(number)) for number in marker.numbers]
-        ids = tuple(source["id"] for source in meant if source)
-        kept.update((source["id"], source) for source in meant if source)
-        cites_here = bool(ids) or set(marker.numbers) <= meaning.keys() or (marker.follows_marker and cites_here)
-        if ids == marker.numbers and written[1].isdigit():
-            return written
-        if not (cites_here and marker.stands_free):
-            if not ids and not _is_quoted(written, sources, task):
-                ledger.warn(f"{written} in the answer names no source, so it is no citation. It was left as written.")
-            return written
-        if len(ids) < len(meant):
-            ledger.warn(f"Dropped a citation from {written}: it names nothing that was retrieved.")
-        return "".join(f"[{number}]" for number in dict.fromkeys(ids))
-
-    checked = replaced(answer, find_markers(answer, {*meaning, *kept}), rewrite)
-    return checked, [reference(kept[number]) for number in sorted(kept)]
+        meant = [source for number in marker.numbers if (source := meaning.get(number, by_id.get(number)))]
+        ids = tuple(source["id"] for source in meant)
+        kept.update(zip(ids, meant, strict=True))
+        is_sure = bool(ids) or set(marker.numbers) <= meaning.keys() or (marker.follows_marker and is_sure)
+        if is_sure and marker.stands_free and not (ids == marker.numbers and written[1].isdigit()):
+            if len(ids) < len(marker.numbers):
+                ledger.warn(f"Dropped a citation from {written}: it names nothing that was retrieved.")
+            written = "".join(f"[{number}]" for number in dict.fromkeys(ids))
+        elif not ids and not _is_quoted(written, sources, task):
+            ledger.warn(f"{written} in the answer names no source, so it is no citation. It was left as written.")
+        rewritten[marker] = written
+    return replaced(answer, rewritten), [reference(kept[number]) for number in sorted(kept)]
 
 
 def _numbering(

@@ -77,17 +77,13 @@ class Model:
             except (GraphBubbleUp, ConfigError):
                 raise
             except Exception as error:
-                can_shrink = failures.is_overflow(error) and (shrinks := shrinks + 1) <= _SHRINKS
-                half = _size(messages) // 2
-                smaller = (
-                    list(prompt(replace(profile, window=half * 4 // 3, reply_tokens=half // 3)))
-                    if can_shrink
-                    else messages
-                )
-                if _size(smaller) >= _size(messages):
+                if not failures.is_overflow(error) or shrinks == _SHRINKS:
+                    raise failures.explain(error, bare) from error
+                halved = replace(profile, window=_size(messages) // 2, reply_tokens=0, evidence_share=1.0)
+                if _size(smaller := list(prompt(halved))) >= _size(messages):
                     raise failures.explain(error, bare) from error
                 ledger.warn(f"The prompt overflowed {bare.name} and was shrunk. State its window as context_tokens.")
-                messages = smaller
+                messages, shrinks = smaller, shrinks + 1
 
     def _ask_once(self, bare: Bare, messages: list[BaseMessage], schema: Schema, sample: int) -> Steps[Reply]:
         runnable = rewrapped(self._llm, partial(self._prepare, schema, sample, _size(messages)))

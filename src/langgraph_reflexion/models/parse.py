@@ -16,16 +16,15 @@ _OBJECT_START = re.compile(r"""\{\s*(?:["']\w|\w+\s*:)""")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}]', re.DOTALL)
 _REPAIRABLE_CHARS = 30_000
 _ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}|(?P<invalid>[^\']))')
-# What JSON makes of LaTeX with single backslashes. Nobody means a backspace, form feed or lone return before a word. A
-# tab or a line break may be meant, so it counts only where it spells a command, and a short one only inside `$...$`.
+# What JSON makes of LaTeX with single backslashes. Nobody means a backspace, a form feed or a lone return before a word.
+# A tab or a line break may be meant, so it must spell a command, and stand where no line of code or prose would end.
 _MISREAD = re.compile(
-    r"[\b\f](?=[a-z]{2})|\r(?=(?:ho|m|ight\w*|angle|floor|ceil|vert)(?![a-z]))"
+    r"[\b\f](?=[a-z]{2}|f\b)|\r(?=(?:ho|m|ight[a-z]*|angle|floor|ceil|vert)(?![a-z]))"
     r"|(?<![\n\t])\t(?=(?:imes|heta|au|anh?|ilde|frac|riangle|herefore|ext[a-z]*(?=\{))(?![a-z]))"
-    r"|\n(?=(?:eq|abla|otin|exists)(?![a-z]))"
+    r"|(?<=\S[ $])\n(?=(?:eq|abla|otin|mid|exists|ewline)(?![a-z]))"
 )
-_SHORT_IN_MATH = re.compile(
-    r"(?:\t(?=op?\b)|\n(?=(?:u|e|i|eg|ot)(?![a-z])))(?=[^$]{0,80}\S\$(?!\d)|(?s:.){0,80}\\[)\]])"
-)
+_FORMULA = re.compile(r"(?<![\w=\"])\$\$?(?![(\"{ ])[^$\"`]{1,200}(?<! )\$(?![\w(])|\\[(\[][^`]{1,400}?\\[)\]]")
+_IN_FORMULA = re.compile(r"\t(?=op?(?![a-z]))|\n(?=(?:u|eq?|i|eg|ot|otin|abla|mid)(?![a-z]))")
 _WRITTEN = {"\b": r"\b", "\f": r"\f", "\r": r"\r", "\t": r"\t", "\n": r"\n"}
 
 
@@ -103,8 +102,11 @@ def _having(data: Any, key: str) -> dict[str, Any] | None:
 def _with_backslashes(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    value = _MISREAD.sub(lambda match: _WRITTEN[match[0]], value)
-    return _SHORT_IN_MATH.sub(lambda match: _WRITTEN[match[0]], value) if re.search(r"\$|\\[(\[]", value) else value
+
+    def restored(pattern: re.Pattern[str], text: str) -> str:
+        return pattern.sub(lambda match: _WRITTEN[match[0]], text)
+
+    return _FORMULA.sub(lambda formula: restored(_IN_FORMULA, formula[0]), restored(_MISREAD, value))
 
 
 def as_text(value: Any) -> str:

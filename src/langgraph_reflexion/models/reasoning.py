@@ -24,22 +24,27 @@ _ANSWER = (
     *(("", end) for end in ("<|return|>", "<|end|>", "[END FINAL RESPONSE]")),
 )
 # A chat template may open the reasoning itself, so that the reply only closes it.
-_ONLY_CLOSED = re.compile(r"\A[^{`]*?</think>(?=\s*(?:\n|\{)|\S)")
+_ONLY_CLOSED = re.compile(r"\A[^{`]*?(?<![ '\"])</think>(?= *[\n{]|\w)")
 
 
-def without_thinking(text: str) -> str:
-    """Only reasoning that opens the reply counts: an answer may well mention a tag."""
+def without_thinking(text: str, request: str = "") -> str:
+    """Only reasoning that opens the reply counts. A tag that the `request` names is the format that it asks for."""
     start = text.lstrip().removeprefix("<|start|>assistant")
     for opening, closing in _REASONING:
-        if start[: len(opening)].lower() == opening.lower():
+        if start[: len(opening)].lower() == opening.lower() and opening not in request:
             if end := re.search(re.escape(closing), start, re.IGNORECASE):
-                return _unwrapped(start[end.end() :])
+                return _unwrapped(start[end.end() :], request)
             return text if opening[0].isalpha() else ""
-    return _unwrapped(text[end.end() :]) if (end := _ONLY_CLOSED.match(text)) else text
+    end = None if "think>" in request else _ONLY_CLOSED.match(text)
+    return _unwrapped(text[end.end() :], request) if end else text
 
 
-def _unwrapped(answer: str) -> str:
+def _unwrapped(answer: str, request: str) -> str:
     for opening, closing in _ANSWER:
-        if (bare := answer.strip()).startswith(opening) and bare.endswith(closing):
+        if (
+            (bare := answer.strip()).startswith(opening)
+            and bare.endswith(closing)
+            and (opening or closing) not in request
+        ):
             return bare[len(opening) : -len(closing)].strip("\n")
     return answer.lstrip("\r\n")

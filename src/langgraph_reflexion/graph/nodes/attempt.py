@@ -40,7 +40,7 @@ def attempt_logic(model: Model, options: ReflexionOptions) -> Logic:
         reply = yield from model.ask(prompt, sample=len(state.get("attempts", [])))
         if reply.cut_off:
             ledger.warn(f"Attempt {next_num(state)} was cut off at the model's output limit.")
-        return _update(state, without_thinking(reply.text))
+        return _update(state, without_thinking(reply.text, options.prompts.solve + state["task"]))
 
     return draft
 
@@ -69,7 +69,7 @@ def actor_logic(actor: Actor, options: ReflexionOptions) -> Logic:
             for message in own:
                 if isinstance(message, AIMessage):
                     count_call(message)
-        return _update(state, answer, trajectory=_tool_uses(own))
+        return _update(state, without_thinking(answer, request), trajectory=_tool_uses(own))
 
     return draft
 
@@ -115,7 +115,7 @@ def _outcome(result: Any) -> tuple[str, list[BaseMessage]]:
         messages = [result]
     if result is None:
         raise RunError("The actor returned None. It must return its answer.")
-    return without_thinking(_text(result)), messages
+    return _text(result), messages
 
 
 def _text(answer: object) -> str:

@@ -20,7 +20,7 @@ from ...retrieval.tools import Outcome, Searcher
 from ...runtime import ledger
 from ...runtime.steps import Steps, together
 from .. import searches
-from ..conversation import SEARCH_TOOL, subject
+from ..conversation import SEARCH_TOOL
 from ..internals import is_resuming
 from ..stage import Logic, Stage
 from ..state import State, merged
@@ -48,7 +48,7 @@ def search_logic(search_tool: SearchTool, options: ReflexionOptions, room: Room)
         if not call and not (queries and state.get("attempts")):
             return {"messages": []}
         was_refused = state.get("progress", {}).get("search_refused", False)
-        about, sources, tokens = subject(state), list(state.get("sources", [])), room()
+        about, sources, tokens = searches.question(state), list(state.get("sources", [])), room()
 
         def search(queries: list[str]) -> Steps[list[tuple[Outcome, list[Source]]]]:
             outcomes = yield from _search(searcher, queries)

@@ -49,17 +49,17 @@ def from_user(state: State, update: State, sources: Sequence[Source] | None = No
     """A user's update, held to the same rules as ours."""
     attempts, answer = update.get("attempts") or [], update.get("current_attempt")
     is_new = answer and all(answer != attempt.get("answer") for attempt in [*state.get("attempts", []), *attempts])
-    if not attempts and not is_new:
+    if not attempts and not is_new and not (answer and sources is not None and update.get("references")):
         return update
     attempt: dict[str, Any] = {"references": update.get("references"), **(attempts[-1] if attempts else {})}
-    attempt["answer"] = answer_text(answer if is_new else attempt.get("answer"))
+    attempt["answer"] = answer_text(answer if is_new or not attempts else attempt.get("answer"))
     attempt["search_queries"] = as_texts(attempt.get("search_queries"))
     return update | _checked(state, attempt, sources)
 
 
 def _checked(state: State, fields: dict[str, Any], sources: Sequence[Source] | None) -> State:
     claimed = as_texts(fields.pop("references"))
-    attempt = cast(Attempt, {"num": 0, **fields} | {"num": next_num(state)})
+    attempt = cast(Attempt, fields | {"num": next_num(state)})
     if sources is not None:
         checked = references.check(attempt["answer"], claimed, sources, state.get("task", ""))
         attempt["answer"], attempt["references"] = checked

@@ -61,7 +61,7 @@ def revise_logic(
 
     def revise(state: State) -> Steps[State]:
         state, update = _with_evidence(state, model.profile.evidence_tokens(options))
-        ranked = yield from rank(conversation.subject(state), state["sources"], " ".join(searches.proposed(state)))
+        ranked = yield from rank(searches.question(state), state["sources"], " ".join(searches.proposed(state)))
         shown: list[Source] = []
 
         def prompt(profile: Profile) -> list[BaseMessage]:
@@ -77,7 +77,7 @@ def revise_logic(
             if amend:
                 amend(state, fields, update)
             missing, queries = research.critique_in(fields).missing, update["attempts"][0]["search_queries"]
-            is_done = lacks_nothing(fields, missing, queries, state.get("task", ""))
+            is_done = lacks_nothing(fields, missing, queries)
             findings["nothing_missing"] = is_done and bool(update["references"])
             findings["unchanged"] = _is_unchanged(state, update["current_attempt"], shown)
         return merged(update, best_answer(applied(state, update)), {"progress": noted(state, findings)})
@@ -139,7 +139,7 @@ def _prompt(
     history = conversation.transcript(conversation.recent_turns(state, budget))
     draft = budget.take((attempts and attempts[-1].get("answer")) or state.get("current_attempt", ""), "draft", 0.3)
     critique = budget.take(state.get("current_reflection", ""), "critique", 0.2)
-    focus = " ".join([conversation.subject(state), *searches.proposed(state)])
+    focus = " ".join([searches.question(state), *searches.proposed(state)])
     shown = packing.pack(ranked, focus, min(profile.evidence_tokens(options), budget.left), profile.max_sources)
     parts = [
         history,
