@@ -7,8 +7,8 @@ from collections.abc import Generator
 from typing import Any
 
 from langgraph_reflexion import ChatEmbedded, Comparison
+from langgraph_reflexion.core.files import cache_folder
 from langgraph_reflexion.experiments.summary import COLUMNS, findings, table
-from langgraph_reflexion.models.embedded.weights import cache_folder
 
 CACHE = cache_folder() / "benchmarks"
 spent: Counter[str] = Counter()

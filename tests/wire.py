@@ -161,6 +161,8 @@ class Handler(BaseHTTPRequestHandler):
                 self.refuse(reply)
             elif self.path == "/search":
                 self.send({"query": request["query"], "results": reply})
+            elif self.path == "/api/embed":
+                self.send({"embeddings": reply})
             elif reply is ENDLESS:
                 self.ramble()
             else:

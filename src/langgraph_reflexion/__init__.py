@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .learning.memory import Memory
     from .learning.simple import InMemoryKV
     from .memory.records import Episode, Lesson
-    from .models.choose import load_model
+    from .models.choose import load_embeddings, load_model, load_ranker
     from .models.config import LocalAgentConfig
     from .models.embedded.chat import ChatEmbedded
     from .retrieval.local import LocalSearch
@@ -38,7 +38,7 @@ _MODULES = {
     "experiments.tasks": ["Task", "load_tasks"],
     "graph.fact_check": ["create_fact_checking_graph"],
     "graph.build": ["create_reflexion_graph"],
-    "models.choose": ["load_model"],
+    "models.choose": ["load_embeddings", "load_model", "load_ranker"],
     "models.embedded.chat": ["ChatEmbedded"],
     "learning.memory": ["Memory"],
     "memory.records": ["Episode", "Lesson"],
@@ -93,7 +93,9 @@ __all__ = [
     "create_reflexion_graph",
     "create_revisor",
     "create_tool_executor",
+    "load_embeddings",
     "load_model",
+    "load_ranker",
     "load_tasks",
     "reflexion",
     "run_batch",

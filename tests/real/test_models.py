@@ -4,13 +4,22 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
-from langchain_core.embeddings import Embeddings
+from langchain_core.messages import AIMessage, ToolMessage
 from pydantic import BaseModel
 
-from langgraph_reflexion import ChatEmbedded, LocalAgentConfig, RunError, create_reflexion_graph, run_reflexion_task
+from langgraph_reflexion import (
+    ChatEmbedded,
+    LocalAgentConfig,
+    RunError,
+    create_reflexion_graph,
+    load_embeddings,
+    load_ranker,
+    run_reflexion_task,
+)
 from langgraph_reflexion.models.embedded.weights import find_weights
-from tests.scripted import REFERENCE, TASK, search
+from tests.scripted import PARIS, REFERENCE, TASK, search
 
 pytestmark = pytest.mark.real
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -51,24 +60,28 @@ def test_embedded():
     assert_researches(llm)
 
 
-class MiniLM(Embeddings):
-    """all-MiniLM-L6-v2 through ONNX, which spares CI an install of PyTorch."""
+def test_the_embedded_model_calls_tools():
+    def population(city: str) -> str:
+        """Look up a city's population."""
+        return "2,102,650"
 
-    def __init__(self):
-        from huggingface_hub import hf_hub_download
-        from onnxruntime import InferenceSession
-        from tokenizers import Tokenizer
+    llm = ChatEmbedded(SMALL, max_tokens=60)
+    (call,) = llm.bind_tools([population], tool_choice="any").invoke("How many live in Paris?").tool_calls
+    assert (call["name"], list(call["args"])) == ("population", ["city"])
+    result = ToolMessage("2,102,650", tool_call_id=call["id"])
+    reply = llm.bind_tools([population], tool_choice="none").invoke([TASK, AIMessage("", tool_calls=[call]), result])
+    assert reply.text and not reply.tool_calls
 
-        self.tokenizer = Tokenizer.from_file(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json")).compile()
-        self.session = InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
 
-    def embed_query(self, text):
-        ids = list(self.tokenizer.encode(text, padding=None).ids)
-        inputs = {"input_ids": [ids], "attention_mask": [[1] * len(ids)], "token_type_ids": [[0] * len(ids)]}
-        return self.session.run(None, inputs)[0][0].mean(axis=0).tolist()
+TEXTS = [PARIS["content"], "Berlin liegt an der Spree.", "The café's naïve façade, 東京 2024!", "word " * 600]
 
-    def embed_documents(self, texts):
-        return [self.embed_query(text) for text in texts]
+
+def test_scores_agree_with_the_reference_implementation():
+    """The expected values are those of sentence-transformers, on PyTorch."""
+    embeddings = load_embeddings()
+    cosines = np.array(embeddings.embed_documents(TEXTS)) @ embeddings.embed_query(TASK)
+    assert list(cosines) == pytest.approx(COSINES, abs=1e-3)
+    assert load_ranker()(TASK, TEXTS) == pytest.approx(LOGITS, abs=1e-2)
 
 
 RELATED = {
@@ -96,7 +109,7 @@ UNRELATED = [
 
 
 def test_recall_by_meaning(open_memory):
-    by_meaning, by_words = open_memory(embeddings=MiniLM()), open_memory()
+    by_meaning, by_words = open_memory(embeddings=load_embeddings()), open_memory()
     for text in RELATED.values():
         by_meaning.add(text)
     added = {

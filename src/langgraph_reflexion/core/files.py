@@ -1,9 +1,12 @@
-"""Reading text and JSON as people save them."""
+"""Reading text and JSON as people save them, and writing files whole."""
 
 import codecs
 import io
 import json
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -86,3 +89,19 @@ def read_env_file(path: Path = Path(".env")) -> dict[str, str]:
     values = dotenv_values(stream=io.StringIO(read_text(path))) if path.is_file() else {}
     secrets.hold(values)
     return {name: value for name, value in values.items() if value}
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "langgraph-reflexion"
+    return Path(os.environ.get("REFLEXION_CACHE") or default)
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """A path to write to, which takes the target's name only once it is whole."""
+    partial = target.with_name(f"{target.name}.partial")
+    try:
+        yield partial
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

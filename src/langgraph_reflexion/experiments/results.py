@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import ConfigError, describe
-from ..core.files import load_json
+from ..core.files import load_json, replacing
 from .worker import Row
 
 
@@ -50,16 +50,12 @@ class Results:
 
     def resume(self, wanted: Collection[str]) -> set[str]:
         """The keys that are done. Failed ones among `wanted` are taken out of the file, as they will run again."""
-        done, partial = set(), self.path.with_name(f"{self.path.name}.partial")
-        try:
-            with partial.open("w") as file:
-                for row in self.rows():
-                    if row["error"] is None or row["key"] not in wanted:
-                        done.add(row["key"])
-                        file.write(json.dumps(row) + "\n")
-            partial.replace(self.path)
-        finally:
-            partial.unlink(missing_ok=True)
+        done = set()
+        with replacing(self.path) as partial, partial.open("w") as file:
+            for row in self.rows():
+                if row["error"] is None or row["key"] not in wanted:
+                    done.add(row["key"])
+                    file.write(json.dumps(row) + "\n")
         return done
 
     def append(self, row: Row) -> None:

@@ -35,12 +35,12 @@ class Vectors:
                 last = store.db.run("SELECT max(seq) FROM reflexion_vectors WHERE space = ?", self._space)[0][0]
                 waiting = store.after(max(last or 0, self._done), _BATCH)
             if not waiting:
-                return _unit(self._embeddings.embed_query(task))
+                return unit(self._embeddings.embed_query(task))
             texts = {seq: f"{lesson.text}\n{lesson.task}".strip() for seq, lesson in waiting.items() if lesson.text}
             vectors = self._embeddings.embed_documents(list(texts.values())) if texts else []
             with store.writing():
                 for seq, vector in zip(texts, vectors, strict=True):
-                    store.db.add_vector(self._space, seq, _unit(vector))
+                    store.db.add_vector(self._space, seq, unit(vector))
             self._done = max(waiting)
 
     def similar(self, query: Any, limit: int) -> dict[int, float]:
@@ -52,7 +52,7 @@ class Vectors:
         }
 
     def _identify(self) -> None:
-        self._probes = np.array([_unit(vector) for vector in self._embeddings.embed_documents(_PROBES)])
+        self._probes = np.array([unit(vector) for vector in self._embeddings.embed_documents(_PROBES)])
         model = getattr(self._embeddings, "model_name", None) or getattr(self._embeddings, "model", None)
         label = f"{type(self._embeddings).__name__} {model if isinstance(model, str) else ''}"
         db = self._store.db
@@ -73,6 +73,6 @@ class Vectors:
         self._space = f"{embedder}:{self._store.prefix}"
 
 
-def _unit(vector: Any) -> Any:
+def unit(vector: Any) -> Any:
     array = np.nan_to_num(np.asarray(vector, dtype=np.float32))
     return array / (np.linalg.norm(array) or np.float32(1))

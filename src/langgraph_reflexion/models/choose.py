@@ -1,20 +1,25 @@
-"""From a name such as `ollama:qwen3:8b` to a chat model."""
+"""From a name such as `ollama:qwen3:8b` to a chat model, an embedder or a ranker."""
 
 import logging
 import os
+from functools import partial
 from typing import TYPE_CHECKING
 
 import httpx
 
-from ..core.errors import ConfigError, describe, require
+from ..core.errors import ConfigError, RunError, describe, require
 from ..core.files import read_env_file
+from ..core.protocols import RankingFunction
 from ..core.secrets import without_passwords
 from .config import LocalAgentConfig
+from .embedded.hardware import llama_cpp
 
 if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
 
 logger = logging.getLogger(__name__)
+_EARLIER_DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _PROVIDER_SETTINGS = ("_API_KEY", "_API_BASE", "_BASE_URL", "_API_URL", "_ENDPOINT", "_API_VERSION", "_TOKEN")
 
 
@@ -30,11 +35,7 @@ def load_model(name: str | None = None) -> "BaseChatModel":
         logger.info("Model: %s on Ollama at %s", llm.model, without_passwords(llm.base_url or ""))
         return llm
     if provider == "embedded":
-        require("xllamacpp", "embedded")
-        from .embedded.chat import DEFAULT_MODEL, ChatEmbedded
-
-        logger.info("Model: %s, embedded", model or DEFAULT_MODEL)
-        return ChatEmbedded(model or DEFAULT_MODEL).load()
+        return _embedded(model)
     advice = "Name a model as ollama:NAME, embedded[:NAME] or provider:NAME."
     if not model:
         raise ConfigError(f"Unknown model {name!r}. {advice}")
@@ -49,6 +50,66 @@ def load_model(name: str | None = None) -> "BaseChatModel":
     return hosted
 
 
+def _embedded(model: str) -> "BaseChatModel":
+    llama_cpp()
+    from .embedded.chat import DEFAULT_MODEL, ChatEmbedded
+    from .embedded.weights import is_cached
+
+    logger.info("Model: %s, embedded", model or DEFAULT_MODEL)
+    try:
+        return ChatEmbedded(model or DEFAULT_MODEL).load()
+    except RunError as error:
+        if model or not is_cached(_EARLIER_DEFAULT):
+            raise
+        logger.warning("Using %s, which is cached. %s", _EARLIER_DEFAULT, error)
+        return ChatEmbedded(_EARLIER_DEFAULT).load()
+
+
+def load_embeddings(name: str | None = None) -> "Embeddings":
+    """The embedder for `embedded[:NAME]`, `ollama:NAME` or `provider:NAME`. By default, all-MiniLM-L6-v2 in this process."""
+    provider, _, model = (name or "embedded").partition(":")
+    advice = "Name an embedder as embedded[:NAME], ollama:NAME or provider:NAME."
+    if provider == "embedded":
+        from .embedded.encoders import DEFAULT_EMBEDDER, EmbeddedEmbeddings, encoder
+
+        encoder(model or DEFAULT_EMBEDDER, False)
+        return EmbeddedEmbeddings(model or DEFAULT_EMBEDDER)
+    if not model:
+        raise ConfigError(f"Unknown embedder {name!r}. {advice}")
+    if provider == "ollama":
+        from langchain_ollama import OllamaEmbeddings
+
+        config = LocalAgentConfig()
+        return OllamaEmbeddings(model=model, base_url=config.base_url, client_kwargs={"timeout": config.timeout})
+    export_provider_settings()
+    try:
+        hosted: Embeddings = require("langchain.embeddings", "community").init_embeddings(model, provider=provider)
+    except Exception as error:
+        raise ConfigError(f"Cannot set up {name!r}. {advice} {describe(error)}") from error
+    return hosted
+
+
+def load_ranker(name: str | None = None) -> RankingFunction:
+    """A ranker for `ranker=`: the cross-encoder `embedded[:NAME]`, by default ms-marco-MiniLM-L6-v2.
+
+    `ollama:NAME` and `provider:NAME` name an embedder, and texts are ranked by their similarity to the query.
+    """
+    provider, _, model = (name or "embedded").partition(":")
+    if provider != "embedded":
+        return partial(_by_similarity, load_embeddings(name))
+    from .embedded.encoders import DEFAULT_RANKER, EmbeddedRanker, encoder
+
+    encoder(model or DEFAULT_RANKER, True)
+    return EmbeddedRanker(model or DEFAULT_RANKER)
+
+
+def _by_similarity(embeddings: "Embeddings", query: str, texts: list[str]) -> list[float]:
+    from ..memory.vectors import unit
+
+    asked = unit(embeddings.embed_query(query))
+    return [float(unit(vector) @ asked) for vector in embeddings.embed_documents(texts)]
+
+
 def export_provider_settings() -> None:
     """Providers' clients read only the environment, so their keys and addresses in `.env` go there."""
     for variable, value in read_env_file().items():
@@ -61,7 +122,7 @@ def default_model() -> str:
     if not (problem := _ollama_problem(config)):
         return f"ollama:{config.model}"
     try:
-        require("xllamacpp", "embedded")
+        llama_cpp()
     except ConfigError as error:
         raise ConfigError(f"No model to use: {problem}. As for the embedded one: {error}") from error
     logger.info("Using the embedded model, as %s", problem)

@@ -19,6 +19,8 @@ _EVIDENCE_SHARE = 0.4
 
 _MEASURED = {
     "smollm2": ModelProfile(examples=True, evidence_share=1 / 6, max_sources=4),
+    "smollm3": ModelProfile(examples=True, evidence_share=0.25, max_sources=5, thinking=False),
+    "granite-3.3-2b": ModelProfile(examples=True, evidence_share=0.25, max_sources=5),
 }
 _SMALL = ModelProfile(examples=True, max_sources=5)
 _SMALL_BILLIONS = 4

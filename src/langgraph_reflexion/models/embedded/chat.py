@@ -1,21 +1,25 @@
 """A LangChain chat model that needs no server, key or account."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, Self
 
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.language_models.chat_models import generate_from_stream
-from langchain_core.messages import AIMessageChunk, BaseMessage, convert_to_openai_messages
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_openai_messages
+from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.output_parsers import JsonOutputParser, PydanticOutputParser
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ConfigDict
 
 from . import engine
+from .tools import as_plain_turns, read_reply, reply_schema
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
 
 
 class ChatEmbedded(BaseChatModel):
@@ -31,6 +35,8 @@ class ChatEmbedded(BaseChatModel):
     """The window, in tokens."""
     max_tokens: int | None = None
     """The longest reply; 1,024 tokens if unset."""
+    reasoning: bool | None = None
+    """Let a model that can think do so first. Off if unset, as it takes minutes on a CPU."""
 
     def __init__(self, model: str = DEFAULT_MODEL, **fields: Any) -> None:
         super().__init__(**{"model": model, **fields})
@@ -41,7 +47,7 @@ class ChatEmbedded(BaseChatModel):
 
     @property
     def _identifying_params(self) -> dict[str, Any]:
-        return self.model_dump(include={"model", "temperature", "seed", "num_ctx", "max_tokens"})
+        return self.model_dump(include={"model", "temperature", "seed", "num_ctx", "max_tokens", "reasoning"})
 
     def load(self) -> Self:
         """Download, convert and load now, so that the first call is as quick as the rest."""
@@ -58,8 +64,10 @@ class ChatEmbedded(BaseChatModel):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
+        functions = kwargs.get("functions", [])
         request = {
-            "messages": convert_to_openai_messages(messages),
+            "messages": convert_to_openai_messages(as_plain_turns(messages, functions)),
+            "chat_template_kwargs": {"enable_thinking": bool(self.reasoning)},
             "temperature": self.temperature,
             "seed": -1 if self.seed is None else self.seed,
             "max_tokens": self.max_tokens or 1024,
@@ -68,8 +76,9 @@ class ChatEmbedded(BaseChatModel):
         if schema := kwargs.get("json_schema"):
             request["grammar"] = engine.grammar(schema)
         with closing(self._complete(request)) as events:
-            for event in events:
-                chunk = ChatGenerationChunk(message=_message(event))
+            parts: Iterable[AIMessageChunk] = map(_message, events)
+            for part in [read_reply(add_ai_message_chunks(*parts))] if functions else parts:
+                chunk = ChatGenerationChunk(message=part)
                 if run_manager:
                     run_manager.on_llm_new_token(chunk.text, chunk=chunk)
                 yield chunk
@@ -82,6 +91,17 @@ class ChatEmbedded(BaseChatModel):
         **kwargs: Any,
     ) -> ChatResult:
         return generate_from_stream(self._stream(messages, stop, run_manager, **kwargs))
+
+    def bind_tools(
+        self,
+        tools: Sequence[dict[str, Any] | type | Callable[..., Any] | BaseTool],
+        *,
+        tool_choice: str | None = None,
+        **kwargs: Any,
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        """Each reply is then one call or the answer, and arrives whole. `tool_choice` is a name, "any" or "none"."""
+        functions = [convert_to_openai_tool(tool)["function"] for tool in tools]
+        return self.bind(functions=functions, json_schema=reply_schema(functions, tool_choice)) if functions else self
 
     def with_structured_output(
         self, schema: dict[str, Any] | type, *, include_raw: bool = False, **kwargs: Any

@@ -1,38 +1,79 @@
-"""Quantise a SmolLM-family checkpoint to GGUF with NumPy alone, one tensor at a time."""
+"""Quantise a safetensors checkpoint to GGUF with NumPy alone, one tensor at a time."""
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import gguf
-import numpy as np
-from numpy.typing import NDArray
 
 from ...core.errors import ConfigError, describe
+from .quantise import BLOCK, q4_k
+from .safetensors import read_tensors
 
 logger = logging.getLogger(__name__)
-# These tensors, and all of a very small model, lose too much at 4 bits.
-_SENSITIVE = ("token_embd", "output.", "attn_v", "ffn_down")
+# These tensors, and all of a very small model, keep 8 bits. They are few, and lose most at 4.
+_SENSITIVE = ("token_embd", "output", "attn_v")
 _SMALL_HIDDEN_SIZE = 1024
 _ADVICE = "For any other model pass a GGUF file, as a path or as 'owner/repository/file.gguf'."
 
 
-def convert(folder: Path, target: Path) -> None:
-    writer = gguf.GGUFWriter(target, "llama")
+@dataclass(frozen=True)
+class _Family:
+    architecture: gguf.MODEL_ARCH
+    splitters: tuple[str, ...]
+    """The steps of the checkpoint's pre-tokenizer, which tell it from others of its `model_type`."""
+    pre_tokenizer: str
+    """llama.cpp's name for those steps."""
+    scales: Mapping[str, str] = field(default_factory=dict)
+    """GGUF keys, and the settings in `config.json` that fill them."""
+
+
+_FAMILIES = {
+    "llama": _Family(gguf.MODEL_ARCH.LLAMA, ("Digits", "ByteLevel"), "smollm"),
+    "smollm3": _Family(gguf.MODEL_ARCH.SMOLLM3, ("Split", "ByteLevel"), "llama-bpe"),
+    "granite": _Family(
+        gguf.MODEL_ARCH.GRANITE,
+        ("ByteLevel",),
+        "refact",
+        {
+            "attention.scale": "attention_multiplier",
+            "embedding_scale": "embedding_multiplier",
+            "residual_scale": "residual_multiplier",
+            "logit_scale": "logits_scaling",
+        },
+    ),
+}
+
+
+def plan(folder: Path) -> gguf.GGUFWriter:
+    """All of the file but its tensors. It reads no weights, so it can refuse a model before they are downloaded."""
     try:
-        config, tokenizer = _read(folder / "config.json"), _read(folder / "tokenizer.json")
-        splitters = [step["type"] for step in (tokenizer["pre_tokenizer"] or {}).get("pretokenizers", [])]
-        if config["model_type"] != "llama" or config.get("rope_scaling") or splitters != ["Digits", "ByteLevel"]:
-            raise ValueError("only the SmolLM2 family is converted from safetensors")
-        _add_architecture(writer, config)
-        _add_tokenizer(writer, folder, config, tokenizer)
-        _add_tensors(writer, folder, config)
+        config = _read(folder / "config.json")
+        family = _FAMILIES.get(config["model_type"])
+        tokenizer = _read(folder / "tokenizer.json") if family else {}
+        splitter = tokenizer.get("pre_tokenizer") or {}
+        splitters = tuple(step.get("type") for step in splitter.get("pretokenizers", [splitter]))
+        if not family or splitters != family.splitters or config.get("rope_scaling") or "quantization_config" in config:
+            raise ValueError("only the Granite 3, SmolLM2 and SmolLM3 families are converted from safetensors")
+        writer = gguf.GGUFWriter(None, gguf.MODEL_ARCH_NAMES[family.architecture])
+        _add_architecture(writer, config, family)
+        _add_tokenizer(writer, folder, config, tokenizer, family)
     except (FileNotFoundError, KeyError, ValueError) as error:
         raise ConfigError(f"Cannot convert the model in {folder}: {describe(error)}. {_ADVICE}") from error
+    return writer
+
+
+def convert(folder: Path, target: Path) -> None:
+    writer = plan(folder)
     try:
-        writer.write_header_to_file()
+        _add_tensors(writer, folder, _read(folder / "config.json"))
+    except (KeyError, ValueError) as error:
+        raise ConfigError(f"The weights in {folder} do not fit its settings: {describe(error)}.") from error
+    try:
+        writer.write_header_to_file(target)
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
     finally:
@@ -43,7 +84,7 @@ def _read(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def _add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def _add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any], family: _Family) -> None:
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -51,17 +92,27 @@ def _add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_rope_freq_base(config.get("rope_parameters", config)["rope_theta"])
+    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_vocab_size(config["vocab_size"])
+    for key, setting in family.scales.items():
+        writer.add_float32(f"{writer.arch}.{key}", config[setting])
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
-    special = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
-    ids = tokenizer["model"]["vocab"] | special
+def _add_tokenizer(
+    writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], tokenizer: dict[str, Any], family: _Family
+) -> None:
+    added = {token["content"]: token for token in tokenizer["added_tokens"]}
+    ids = tokenizer["model"]["vocab"] | {text: token["id"] for text, token in added.items()}
     tokens = sorted(ids, key=ids.__getitem__)
+    kinds = {
+        text: gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
+        for text, token in added.items()
+    }
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
+    writer.add_token_types([kinds.get(token, gguf.TokenType.NORMAL) for token in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
@@ -77,7 +128,7 @@ def _add_tensors(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
     heads = {"attn_q": config["num_attention_heads"], "attn_k": config["num_key_value_heads"]}
     done = 0
-    for key, tensor in _tensors(folder):
+    for key, tensor in read_tensors(folder):
         if (name := names.get_name(key, try_suffixes=(".weight",))) is None:
             raise ValueError(f"unknown tensor {key}")
         if count := heads.get(name.split(".")[-2]):
@@ -86,29 +137,10 @@ def _add_tensors(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) 
         if tensor.ndim == 1:
             writer.add_tensor(name, tensor)
             continue
-        precise = config["hidden_size"] <= _SMALL_HIDDEN_SIZE or any(part in name for part in _SENSITIVE)
-        kind = gguf.GGMLQuantizationType.Q8_0 if precise else gguf.GGMLQuantizationType.Q4_0
-        writer.add_tensor(name, gguf.quantize(tensor, kind), raw_dtype=kind)
+        precise = config["hidden_size"] <= _SMALL_HIDDEN_SIZE or name.split(".")[-2] in _SENSITIVE
+        kind = gguf.GGMLQuantizationType.Q8_0 if precise or tensor.shape[1] % BLOCK else gguf.GGMLQuantizationType.Q4_K
+        writer.add_tensor(name, q4_k(tensor) if kind.name == "Q4_K" else gguf.quantize(tensor, kind), raw_dtype=kind)
         if "attn_q" in name and (done := done + 1) % 6 == 1:
             logger.info("Quantising layer %d of %d (first run only)", done, layers)
     if done != layers:
         raise ValueError(f"its safetensors files hold {done} of {layers} layers")
-
-
-def _tensors(folder: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
-    """Read safetensors directly: its own library cannot give bfloat16 to NumPy."""
-    for path in sorted(folder.glob("*.safetensors")):
-        with path.open("rb") as file:
-            start = 8 + int.from_bytes(file.read(8), "little")
-            if start > path.stat().st_size:
-                raise ValueError(f"{path.name} is damaged")
-            header = json.loads(file.read(start - 8))
-            header.pop("__metadata__", None)
-            for key, entry in header.items():
-                begin, end = entry["data_offsets"]
-                file.seek(start + begin)
-                data = np.frombuffer(
-                    file.read(end - begin), {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}[entry["dtype"]]
-                )
-                values = (data.astype(np.uint32) << 16).view(np.float32) if entry["dtype"] == "BF16" else data
-                yield key, values.astype(np.float32, copy=False).reshape(entry["shape"])

@@ -5,22 +5,34 @@ import json
 import logging
 import os
 import queue
+import re
 import secrets
 import shutil
 import tempfile
 import threading
 from collections.abc import Generator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from langchain_core.exceptions import ContextOverflowError
+
 from ...core.errors import RunError, describe, require
-from .weights import find_weights
+from . import hardware
+from .weights import discard, find_weights
 
 logger = logging.getLogger(__name__)
+_SLOTS = 3
+_slots: dict[str, int] = {}
 _engines: dict[tuple[str, int], Any] = {}
 _loading = threading.Lock()
 _generating = threading.Lock()
 _exiting = threading.Event()
+
+
+class _OverflowError(RunError, ContextOverflowError):
+    def __init__(self, message: str) -> None:
+        super().__init__(f"{message}. Raise num_ctx.")
 
 
 def load(model: str, window: int) -> Any:
@@ -32,17 +44,9 @@ def load(model: str, window: int) -> Any:
 
 
 def _start(model: str, window: int) -> Any:
-    llama = require("xllamacpp", "embedded")
-    params = llama.CommonParams()
-    params.model.path = str(find_weights(model))
-    params.n_ctx, params.n_parallel, params.cache_ram_mib = window, 1, 1024
-    params.verbosity, params.ui, params.warmup = -1, False, False
-    # Measured on a CPU: flash attention is slower, and a mapped file would be in memory beside its repacked copy.
-    params.flash_attn_type = llama.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
-    params.load_mode = llama.llama_load_mode.LLAMA_LOAD_MODE_NONE
-    # It would start a thread for every core of the machine. They wait by spinning, so too many are very slow.
-    if hasattr(os, "sched_getaffinity") and 2 * (cores := len(os.sched_getaffinity(0))) <= (os.cpu_count() or 0):
-        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores
+    llama, path = hardware.llama_cpp(), find_weights(model)
+    params = parameters(llama, window)
+    params.model.path = str(path)
     # The engine always listens, though we call it directly. Leave nobody else a way in.
     params.api_keys = [secrets.token_hex()]
     private = Path(tempfile.mkdtemp(prefix="reflexion-"))
@@ -52,11 +56,46 @@ def _start(model: str, window: int) -> Any:
     try:
         server = llama.Server(params)
     except RuntimeError as error:
-        raise RunError(f"Could not load {params.model.path}. Is it a complete GGUF file? {describe(error)}") from error
+        advice = "Is there memory enough, and does llama.cpp know its architecture?"
+        raise RunError(f"Could not load {path}. {advice}" if _is_whole(path) else discard(path)) from error
     finally:
         shutil.rmtree(private, ignore_errors=True)
+    hardware.report(llama)
     atexit.register(_stop)
     return server
+
+
+def parameters(llama: ModuleType, window: int) -> Any:
+    """docs/benchmarks.md has what each of these is worth."""
+    params = llama.CommonParams()
+    params.verbosity, params.ui, params.warmup = -1, False, False
+    # The slots share one window. An idle one gives up its tokens only when another needs the room.
+    params.n_ctx, params.n_parallel, params.kv_unified, params.cache_ram_mib = window, _SLOTS, True, 0
+    # Replies copy from sources and examples, so the prompt predicts them. Three guesses fill the CPU's batch of four.
+    params.speculative.types = [llama.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+    params.speculative.ngram_simple.size_n = params.speculative.ngram_simple.size_m = 3
+    if not hardware.gpu(llama):  # A mapped file would be in memory beside its repacked copy.
+        params.load_mode = llama.llama_load_mode.LLAMA_LOAD_MODE_NONE
+    if cores := hardware.threads():
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores
+    return params
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        return bool(require("gguf", "embedded").GGUFReader(path).tensors)
+    except (ValueError, IndexError, KeyError):
+        return False
+
+
+def _slot_for(request: dict[str, Any]) -> int:
+    """Each stage's instructions and examples stay read in a slot of their own, from one task to the next."""
+    first = request["messages"][0]
+    opening = str(first["content"]) if first["role"] == "system" else ""
+    if opening not in _slots and len(_slots) == _SLOTS:
+        _slots[opening] = _slots.pop(next(iter(_slots)))
+    _slots[opening] = _slots.pop(opening, len(_slots))  # Now the most recently used.
+    return _slots[opening]
 
 
 def _stop() -> None:
@@ -67,9 +106,13 @@ def _stop() -> None:
 
 
 def grammar(schema: dict[str, Any]) -> str:
-    """A grammar for JSON on one line with no further keys. Left free, a small model pads and adds keys without end."""
+    """A grammar for JSON on one line with no further keys. Left free, a small model pads and adds keys without end.
+
+    The wheel reads `x-guidance`. A native build has no llguidance, and gives llama.cpp's own kind of grammar.
+    """
     layout = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-    return f"%llguidance {{}}\nstart: %json {json.dumps({**_closed(schema), 'x-guidance': layout})}"
+    rules = hardware.llama_cpp().json_schema_to_grammar(json.dumps({**_closed(schema), "x-guidance": layout}))
+    return re.sub(r"(?m)^space ::= .*$", 'space ::= " "?', rules)
 
 
 def _closed(node: Any) -> Any:
@@ -97,7 +140,7 @@ def stream(model: str, window: int, request: dict[str, Any]) -> Generator[dict[s
         try:
             with _generating:
                 if not closed.is_set() and not _exiting.is_set():
-                    server.handle_chat_completions(request | streaming, receive)
+                    server.handle_chat_completions(request | streaming | {"id_slot": _slot_for(request)}, receive)
         except Exception as error:
             chunks.put({"error": {"message": describe(error)}})
         finally:
@@ -107,7 +150,9 @@ def stream(model: str, window: int, request: dict[str, Any]) -> Generator[dict[s
     try:
         while (chunk := chunks.get()) is not None:
             if "choices" not in chunk:
-                raise RunError(f"The embedded model failed: {chunk.get('error', chunk).get('message')}")
+                fault = chunk.get("error", chunk)
+                kind = _OverflowError if fault.get("type") == "exceed_context_size_error" else RunError
+                raise kind(f"The embedded model failed: {fault.get('message')}")
             yield chunk
     finally:
         closed.set()
