@@ -29,7 +29,7 @@ def test_two_servers_share_one_file_and_stay_in_their_namespace():
     async def main():
         async with server() as first, server() as second:
             tools = {tool.name: tool.description for tool in (await first.list_tools()).tools}
-            assert len(tools) == 6 and all(text.startswith("Call this") for text in tools.values())
+            assert len(tools) == 7 and all(text.startswith("Call this") for text in tools.values())
             lesson = await use(first, "propose_lesson", text=RULE, task_type="ci")
             recalled = await use(second, "recall_lessons", task="Mend the build", task_type="ci")
             assert [(x["id"], x["status"]) for x in recalled["lessons"]] == [(lesson["id"], "candidate")]
@@ -41,6 +41,10 @@ def test_two_servers_share_one_file_and_stay_in_their_namespace():
             assert (await use(first, "memory_stats"))["counts"]["retired"] == 1
             assert "no lesson" in await use(first, "retire_lesson", lesson_id=hidden.id, reason="x")
             assert "vague" in await use(first, "propose_lesson", text="Be careful.")
+            await use(first, "record_feedback", run_id=recalled["run_id"], passed=False, correction="make clean")
+            (example,) = (await use(second, "recall_lessons", task="Mend it", task_type="ci"))["examples"]
+            assert (example["task"], example["answer"]) == ("Mend the build", "make clean")
+            assert "no run" in await use(first, "record_feedback", run_id="nope", passed=True)
 
     asyncio.run(main())
 

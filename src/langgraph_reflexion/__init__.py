@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .graph.tracing import Tracer
     from .learning.memory import Memory
     from .learning.simple import InMemoryKV
-    from .memory.records import Episode, Lesson
+    from .memory.records import Episode, Example, Lesson
     from .models.choose import load_embeddings, load_model, load_ranker
     from .models.config import LocalAgentConfig
     from .models.embedded.chat import ChatEmbedded
@@ -41,7 +41,7 @@ _MODULES = {
     "models.choose": ["load_embeddings", "load_model", "load_ranker"],
     "models.embedded.chat": ["ChatEmbedded"],
     "learning.memory": ["Memory"],
-    "memory.records": ["Episode", "Lesson"],
+    "memory.records": ["Episode", "Example", "Lesson"],
     "learning.simple": ["InMemoryKV"],
     "graph.nodes.draft": ["create_initial_responder"],
     "graph.nodes.execute_tools": ["create_tool_executor"],
@@ -64,6 +64,7 @@ __all__ = [
     "Comparison",
     "ConfigError",
     "Episode",
+    "Example",
     "InMemoryKV",
     "Lesson",
     "LocalAgentConfig",

@@ -11,13 +11,17 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from .core.errors import ReflexionError, describe
+from .core.labels import check_label, check_tags
+from .core.options import ReflexionOptions
+from .core.records import Run
 from .graph.internals import Graph
 from .learning.memory import Memory
 from .memory.records import Lesson, Status
 
 _INSTRUCTIONS = (
     "Keeps lessons across tasks. Before a task, call recall_lessons. Once a real check (tests, a linter, the user) has "
-    "judged your first attempt, call record_outcome. After mending a failure, call propose_lesson."
+    "judged your first attempt, call record_outcome. After mending a failure, call propose_lesson. When the user "
+    "judges or corrects the result, call record_feedback."
 )
 _READS = ToolAnnotations(read_only_hint=True)
 _SHOWN = {"id", "text", "kind", "status", "task_type", "tags", "feedback", "passes", "failures", "reason", "why"}
@@ -40,15 +44,24 @@ def _shown(lesson: Lesson) -> dict[str, Any]:
 def create_server(memory: Memory, graph: Graph | None = None) -> MCPServer:
     server = MCPServer("reflexion", instructions=_INSTRUCTIONS)
 
-    @server.tool(annotations=_READS)
+    @server.tool(annotations=ToolAnnotations(destructive_hint=False))
     def recall_lessons(
         task: str, task_type: TaskType = None, tags: tuple[str, ...] = (), k: Annotated[int, Field(ge=1, le=20)] = 3
     ) -> dict[str, Any]:
-        """Call this before starting a task, to learn what went wrong on similar ones. Keep the run_id, the lessons' ids
+        """Call this before starting a task, to see lessons and examples from similar ones. Keep the run_id, the lessons' ids
         and `withheld` for record_outcome. A candidate is still unproven."""
         with _readable():
-            lessons = memory.recall(task, task_type=task_type, tags=tags, k=k)
-        return {"run_id": uuid.uuid4().hex, "lessons": list(map(_shown, lessons)), "withheld": list(lessons.withheld)}
+            run = Run(
+                run_id=uuid.uuid4().hex, task=task, task_type=check_label("task_type", task_type), tags=check_tags(tags)
+            )
+            run |= memory.begin_run(run, ReflexionOptions(lesson_tokens=1000), k=k)
+            lessons = [_shown(memory.get(x["id"] or "")) | {"why": x["why"]} for x in run["lessons_used"]]
+        return {
+            "run_id": run["run_id"],
+            "lessons": lessons,
+            "withheld": run["lessons_withheld"],
+            "examples": run["examples_used"],
+        }
 
     @server.tool(annotations=ToolAnnotations(idempotent_hint=True, destructive_hint=False))
     def record_outcome(
@@ -65,6 +78,14 @@ def create_server(memory: Memory, graph: Graph | None = None) -> MCPServer:
                 lesson_ids, passed=passed, run_id=run_id, task_type=task_type, withheld=withheld
             )
             return {"counted": counted, "lessons": [_shown(memory.get(lesson_id)) for lesson_id in lesson_ids]}
+
+    @server.tool(annotations=ToolAnnotations(idempotent_hint=True, destructive_hint=False))
+    def record_feedback(run_id: str, passed: bool, comment: str = "", correction: str | None = None) -> dict[str, Any]:
+        """Call this when the user judges a run's result, however much later. It overrules any earlier verdict. `comment`
+        is their advice for next time, and `correction` the right answer, which is kept as an example."""
+        with _readable():
+            episode = memory.feedback(run_id, passed=passed, comment=comment, correction=correction)
+            return {"passed": episode.passed, "lessons": [_shown(memory.get(x)) for x in episode.lessons_learned]}
 
     @server.tool(annotations=ToolAnnotations(destructive_hint=False))
     def propose_lesson(
@@ -120,5 +141,5 @@ def _add_research(server: MCPServer, graph: Graph) -> None:
                     await context.report_progress(done := done + 1, message=chunk["stage"])  # type: ignore[index]
         return {
             "answer": state["current_attempt"],
-            **{key: state[key] for key in ("references", "stop_reason", "warnings", "usage")},
+            **{key: state[key] for key in ("run_id", "references", "stop_reason", "warnings", "usage")},
         }

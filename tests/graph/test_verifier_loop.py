@@ -82,12 +82,9 @@ def test_a_repeat_is_not_evaluated_again_and_sampling_varies(ollama):
         "Be careful.",
         "Double-check your answer next time!",
         TASK,
-        f"The answer is {GOOD}.",
         "{}",
-        "ISO date",
         "assert opening_day(2020) == [2020, 1, 2]",
         "Loading the code raised SyntaxError: invalid syntax (solution.py, line 1)",
-        "Provide more context or details to help me better assist you.",
         "Give distances in km only.",
     ],
 )

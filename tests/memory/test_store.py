@@ -12,8 +12,8 @@ import pytest
 
 from langgraph_reflexion import Memory, StoreError
 from langgraph_reflexion.memory import database
-from tests.memory.test_learning import solve
-from tests.memory.test_lifecycle import RULE
+from tests.learning.test_learning import solve
+from tests.learning.test_lifecycle import RULE
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -21,7 +21,14 @@ FIXTURES = Path(__file__).parent / "fixtures"
 def contents(memory):
     lessons = sorted(memory.lessons(), key=lambda lesson: lesson.id)
     stats = memory.stats()
-    return lessons, [memory.history(x.id) for x in lessons], memory.episodes(), stats["counts"], stats["task_types"]
+    return (
+        lessons,
+        [memory.history(x.id) for x in lessons],
+        memory.episodes(),
+        memory.examples(),
+        stats["counts"],
+        stats["task_types"],
+    )
 
 
 def test_version_1_opens_whole():
@@ -122,13 +129,21 @@ def filled(memory):
     memory.retire(
         memory.add("1. Plan\n2. Quote", kind="procedural", task_type="sql", expires_at="2999-01-01").id, "old"
     )
+    memory.feedback(memory.episodes()[1].id, passed=False, comment="Name the weekday.", correction="2020-01-03")
     memory.purge(memory.add("Something private.").id)
     return memory
 
 
 def test_an_export_stays_in_its_folder_and_round_trips(filled, open_memory, tmp_path):
     root = filled.export_to(tmp_path / "deep" / "export")
-    assert {path.name for path in root.iterdir()} == {"episodic", "semantic", "procedural", "meta", "indexes"}
+    assert {path.name for path in root.iterdir()} == {
+        "episodic",
+        "semantic",
+        "procedural",
+        "examples",
+        "meta",
+        "indexes",
+    }
     assert all(len(path.relative_to(root).parts) in {2, 3} for path in tmp_path.rglob("*.json"))
     copy = open_memory(namespace="copy")
     assert (copy.import_from(root), copy.import_from(root)) == (len(filled.lessons()), 0)

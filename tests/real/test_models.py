@@ -80,8 +80,8 @@ def test_scores_agree_with_the_reference_implementation():
     """The expected values are those of sentence-transformers, on PyTorch."""
     embeddings = load_embeddings()
     cosines = np.array(embeddings.embed_documents(TEXTS)) @ embeddings.embed_query(TASK)
-    assert list(cosines) == pytest.approx(COSINES, abs=1e-3)
-    assert load_ranker()(TASK, TEXTS) == pytest.approx(LOGITS, abs=1e-2)
+    assert list(cosines) == pytest.approx([0.8561, 0.2533, 0.2343, -0.0395], abs=1e-3)
+    assert load_ranker()(TASK, TEXTS) == pytest.approx([8.501, -10.407, -11.136, -11.333], abs=1e-2)
 
 
 RELATED = {

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from ..core.errors import ConfigError, ReflexionError, StoreError, describe
-from . import lessons, many, serve, single
+from . import examples, lessons, many, serve, single
 from .terminal import note, showing_notices
 
 app = typer.Typer(
@@ -20,7 +20,10 @@ app.command()(single.solve)
 app.command("eval")(many.evaluate)
 app.command()(many.batch)
 app.command()(serve.mcp)
+app.command()(examples.feedback)
+app.command()(examples.forget)
 app.add_typer(lessons.app, name="lessons")
+app.add_typer(examples.app, name="examples")
 
 
 def main(args: list[str] | None = None) -> None:

@@ -15,10 +15,10 @@ app = Typer(help="Read and curate a memory.", no_args_is_help=True, rich_markup_
 Store = Annotated[str, Option(envvar="REFLEXION_MEMORY", metavar="PATH", help="A SQLite file or postgresql:// URL.")]
 Id = Annotated[str, Argument(help="The lesson's id.")]
 Tags = Annotated[list[str] | None, Option("--tag", metavar="TAG", help="Can be repeated.")]
-_DEFAULT = "lessons.db"
+DEFAULT = "lessons.db"
 
 
-def _existing(location: str, namespace: str) -> Any:
+def existing(location: str, namespace: str) -> Any:
     """A mistyped path should not quietly become a new, empty memory."""
     if "://" not in location and not Path(location).expanduser().exists():
         raise ConfigError(f"There is no memory at {location}. Pass --memory PATH, or start one with `lessons add`.")
@@ -49,18 +49,18 @@ def _show_one(lesson: Any, json: bool) -> None:
 def list_(
     status: Annotated[str | None, Option(help="candidate (the review queue), active or retired.")] = None,
     task_type: flags.TaskType = None,
-    memory: Store = _DEFAULT,
+    memory: Store = DEFAULT,
     namespace: flags.Namespace = "default",
     json: flags.Json = False,
 ) -> None:
     """List lessons, oldest first."""
-    _show_all([x for x in _existing(memory, namespace).lessons(status) if task_type in (None, x.task_type)], json)
+    _show_all([x for x in existing(memory, namespace).lessons(status) if task_type in (None, x.task_type)], json)
 
 
 @app.command()
-def show(id: Id, memory: Store = _DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False) -> None:
+def show(id: Id, memory: Store = DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False) -> None:
     """Show a lesson with its evidence and history."""
-    store = _existing(memory, namespace)
+    store = existing(memory, namespace)
     fields, history = store.get(id).summary(), store.history(id)
     if json:
         say_json(fields | {"history": [event.model_dump(mode="json") for event in history]})
@@ -78,12 +78,12 @@ def search(
     task_type: flags.TaskType = None,
     tags: Tags = None,
     limit: Annotated[int, Option(min=1)] = 10,
-    memory: Store = _DEFAULT,
+    memory: Store = DEFAULT,
     namespace: flags.Namespace = "default",
     json: flags.Json = False,
 ) -> None:
     """Show what a task would recall, and why."""
-    store = _existing(memory, namespace)
+    store = existing(memory, namespace)
     _show_all(store.recall(task, task_type=task_type, tags=tags or (), k=limit, max_tokens=10**9), json)
 
 
@@ -95,7 +95,7 @@ def add(
     tags: Tags = None,
     expires: Annotated[str | None, Option(metavar="DATE", help="Such as 2030-01-31.")] = None,
     supersedes: Annotated[list[str] | None, Option(metavar="ID", help="A lesson that this one replaces.")] = None,
-    memory: Store = _DEFAULT,
+    memory: Store = DEFAULT,
     namespace: flags.Namespace = "default",
     json: flags.Json = False,
 ) -> None:
@@ -111,37 +111,38 @@ def add(
 
 
 @app.command()
-def approve(id: Id, memory: Store = _DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False) -> None:
+def approve(id: Id, memory: Store = DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False) -> None:
     """Make a candidate active."""
-    _show_one(_existing(memory, namespace).approve(id), json)
+    _show_one(existing(memory, namespace).approve(id), json)
 
 
 @app.command()
 def retire(
     id: Id,
     reason: str = "retired by a person",
-    memory: Store = _DEFAULT,
+    memory: Store = DEFAULT,
     namespace: flags.Namespace = "default",
     json: flags.Json = False,
 ) -> None:
     """Stop recalling a lesson."""
-    _show_one(_existing(memory, namespace).retire(id, reason), json)
+    _show_one(existing(memory, namespace).retire(id, reason), json)
 
 
 @app.command()
-def restore(id: Id, memory: Store = _DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False) -> None:
+def restore(id: Id, memory: Store = DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False) -> None:
     """Make a retired lesson active."""
-    _show_one(_existing(memory, namespace).restore(id), json)
+    _show_one(existing(memory, namespace).restore(id), json)
 
 
 @app.command()
-def stats(memory: Store = _DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False) -> None:
+def stats(memory: Store = DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False) -> None:
     """Show learning curves, each lesson's lift, and what they mean."""
-    figures = _existing(memory, namespace).stats()
+    figures = existing(memory, namespace).stats()
     if json:
         say_json(figures)
         return
     say(", ".join(f"{count} {name}" for name, count in figures["counts"].items()))
+    say("Examples: " + ", ".join(f"{count} {name}" for name, count in figures["examples"].items()))
     curves = [
         (name or None, t["runs"], f"{t['first_try_rate']:.0%}", " ".join(f"{rate:.0%}" for rate in t["curve"]))
         for name, t in figures["task_types"].items()
@@ -165,14 +166,14 @@ def _lift(lesson: dict[str, Any]) -> str | None:
 @app.command()
 def consolidate(
     model: flags.Model = None,
-    memory: Store = _DEFAULT,
+    memory: Store = DEFAULT,
     namespace: flags.Namespace = "default",
     json: flags.Json = False,
 ) -> None:
-    """Draw principles and step lists from new episodes, and merge near duplicates."""
+    """Draw principles and step lists from new episodes."""
     from ..models.choose import load_model
 
-    store = _existing(memory, namespace)
+    store = existing(memory, namespace)
     report = store.consolidate(load_model(model))
     if json:
         say_json(report)
@@ -184,16 +185,16 @@ def consolidate(
 
 @app.command()
 def export(
-    folder: Path, memory: Store = _DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False
+    folder: Path, memory: Store = DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False
 ) -> None:
     """Write the memory as a tree of JSON files."""
-    written = _existing(memory, namespace).export_to(folder)
+    written = existing(memory, namespace).export_to(folder)
     say_json({"folder": written}) if json else say(f"Exported to {written}.")
 
 
 @app.command("import")
 def import_(
-    folder: Path, memory: Store = _DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False
+    folder: Path, memory: Store = DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False
 ) -> None:
     """Read an export: all of it, or nothing."""
     count = flags.open_memory(memory, namespace).import_from(folder)

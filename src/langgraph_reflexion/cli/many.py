@@ -11,6 +11,13 @@ from .terminal import note, say, say_json
 TaskFile = Annotated[Path, Argument(help="JSON Lines, JSON or CSV.")]
 Concurrency = Annotated[int, Option(min=1, metavar="N", help="Tasks in progress at once.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")]
+ActorName = Annotated[
+    str | None, Option("--actor", metavar="MODULE:NAME", help="Your agent or function. --model then only reflects.")
+]
+Feedback = Annotated[
+    str | None,
+    Option(metavar="KIND", help="Tell the loop what 'expected' shows: verdict (pass or fail), or correction."),
+]
 
 
 def evaluate(
@@ -28,12 +35,14 @@ def evaluate(
     search: flags.Search = None,
     concurrency: Concurrency = 1,
     ray: Ray = None,
+    actor: ActorName = None,
+    feedback: Feedback = None,
     json: flags.Json = False,
 ) -> None:
     """Find out whether reflection helps on your tasks."""
     from ..experiments.compare import compare
 
-    out, shared = out or Path(f"{tasks.stem}.results.jsonl"), _shared(tasks, model, docs, search, ray)
+    out, shared = out or Path(f"{tasks.stem}.results.jsonl"), _shared(tasks, model, docs, search, ray, actor, feedback)
     comparison = compare(**shared, arms=arms, attempts=attempts, out=out, concurrency=concurrency)
     if json:
         say_json({**comparison.summary, "rows": comparison.rows})
@@ -58,6 +67,8 @@ def batch(
     ] = None,
     concurrency: Concurrency = 4,
     ray: Ray = None,
+    actor: ActorName = None,
+    feedback: Feedback = None,
     json: flags.Json = False,
 ) -> None:
     """Run a file of tasks, here or on a Ray cluster."""
@@ -65,7 +76,7 @@ def batch(
     from ..memory.postgres import is_postgres
 
     totals = run_batch(
-        **_shared(tasks, model, docs, search, ray),
+        **_shared(tasks, model, docs, search, ray, actor, feedback),
         out=out,
         memory=flags.open_memory(memory, namespace),
         checkpoints=checkpoints or (memory if ray and is_postgres(memory) else None),
@@ -80,13 +91,20 @@ def batch(
 
 
 def _shared(
-    tasks: Path, model: str | None, docs: list[Path] | None, search: str | None, ray: str | None
+    tasks: Path,
+    model: str | None,
+    docs: list[Path] | None,
+    search: str | None,
+    ray: str | None,
+    actor: str | None,
+    feedback: str | None,
 ) -> dict[str, Any]:
     from ..experiments.tasks import load_tasks
     from ..models.choose import default_model
 
     loaded, tool = load_tasks(tasks), flags.search_tool(docs, search)
-    return {"tasks": loaded, "search_tool": tool, "llm": model or default_model(), "ray_address": ray, "progress": True}
+    parts = {"llm": model or (None if actor else default_model()), "actor": actor, "feedback": feedback}
+    return parts | {"tasks": loaded, "search_tool": tool, "ray_address": ray, "progress": True}
 
 
 def _exit_on_errors(errors: list[str]) -> None:

@@ -122,6 +122,8 @@ def _run(given: dict[str, Any], model: str | None, thread: str | None, **parts: 
     note(
         f"Stopped: {state['stop_reason']}. {usage['llm_calls']} model calls, {usage['searches']} searches, {tokens:,} tokens."
     )
+    if parts.get("memory") is not None:
+        note(f"Run id, for `reflexion feedback`: {state['run_id']}")
     return state
 
 

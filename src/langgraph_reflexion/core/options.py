@@ -27,6 +27,11 @@ class ReflexionOptions:
     """Which revisions `revisor_llm` writes."""
     retry: Retry = "reflection"
     """What a retry sees of the failure before it."""
+    reflect_on: Literal["failure", "difference"] | None = None
+    """When the reflector writes: after each "failure", or once on the "difference" between a failure and the pass.
+
+    By default after each failure; a small model only after one whose feedback states a rule.
+    """
     retry_temperature: float = 0.3
     """Retry N samples at N times this temperature, up to 1, unless the model's own is higher or unset."""
     token_budget: int | None = None
@@ -38,7 +43,11 @@ class ReflexionOptions:
     feedback_tokens: int = 400
     """Prompt space for one piece of an evaluator's feedback."""
     lesson_tokens: int = 500
-    """Prompt space for recalled lessons and their example."""
+    """Prompt space for recalled lessons."""
+    examples_shown: int = 4
+    """The most examples in a prompt. With 0, none is shown."""
+    example_tokens: int = 1000
+    """Prompt space for them."""
     model_timeout: float | None = None
     """Seconds for one whole reply. By default `LocalAgentConfig`'s timeout for its client, else 600."""
     search_timeout: float = 30.0
@@ -47,15 +56,20 @@ class ReflexionOptions:
     """Further tries after a rate limit or a lost connection. A model with its own `max_retries` is left to that."""
 
     def __post_init__(self) -> None:
-        for name, choices in (("retry", get_args(Retry)), ("revisor_llm_for", ("every", "last"))):
+        for name, choices in (
+            ("retry", get_args(Retry)),
+            ("revisor_llm_for", ("every", "last")),
+            ("reflect_on", ("failure", "difference", None)),
+        ):
             if getattr(self, name) not in choices:
-                raise ConfigError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
+                raise ConfigError(f"{name} must be one of {', '.join(map(str, choices))}, not {getattr(self, name)!r}.")
         for name in ("token_budget", "context_tokens", "evidence_tokens"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name))
-        for name in ("feedback_tokens", "lesson_tokens"):
+        for name in ("feedback_tokens", "lesson_tokens", "example_tokens"):
             check_count(name, getattr(self, name))
-        check_count("retries", self.retries, minimum=0)
+        for name in ("retries", "examples_shown"):
+            check_count(name, getattr(self, name), minimum=0)
         for name in ("search_timeout", *(["model_timeout"] if self.model_timeout is not None else [])):
             if not (isinstance(seconds := getattr(self, name), int | float) and 0 < seconds < 1e9):
                 raise ConfigError(f"{name} must be a number of seconds above 0, not {seconds!r}.")

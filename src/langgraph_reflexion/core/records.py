@@ -1,12 +1,13 @@
 """What a run is made of. The records in its state are `TypedDict`s, so that checkpoints stay plain JSON."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 StopReason = Literal["passed", "complete", "stalled", "unparseable", "budget", "stopped", "max_iterations"]
+FeedbackKind = Literal["rule", "error", "verdict"]
 
 
 class Result(TypedDict):
@@ -28,7 +29,9 @@ class ToolUse(TypedDict):
 
     tool: str
     args: str
+    """As JSON."""
     result: str
+    failed: NotRequired[bool]
 
 
 class Attempt(TypedDict):
@@ -50,6 +53,8 @@ class Evaluation(TypedDict):
     passed: bool
     score: float
     feedback: str
+    kind: NotRequired[FeedbackKind]
+    """If the evaluator declared it."""
 
 
 class ShownLesson(TypedDict):
@@ -63,6 +68,15 @@ class ShownLesson(TypedDict):
     example: dict[Literal["task", "answer"], str] | None
 
 
+class ShownExample(TypedDict):
+    """An earlier task that the prompts showed, with what passed it."""
+
+    id: str
+    task: str
+    answer: str
+    steps: list[ToolUse]
+
+
 class LearnedLesson(TypedDict):
     """A lesson from this run. It has an `id` and a `status` once a memory keeps it."""
 
@@ -70,6 +84,7 @@ class LearnedLesson(TypedDict):
     feedback: str
     id: NotRequired[str]
     status: NotRequired[str]
+    on_hold: NotRequired[bool]
 
 
 class Progress(TypedDict, total=False):
@@ -77,6 +92,12 @@ class Progress(TypedDict, total=False):
 
     in_conversation: bool
     """The task came with `messages`, so the answer joins them."""
+    spare_examples: list[ShownExample]
+    """The next nearest, for a retry on which some of those shown are ruled out."""
+    aided: bool
+    """The run was shown something that the memory can step back from."""
+    written_after: dict[str, int]
+    """For each lesson's text, the attempt whose failure it was drawn from."""
     new_sources: list[int]
     """The sources that the latest search added or extended."""
     evidence_since: int
@@ -126,6 +147,7 @@ class Run(TypedDict, total=False):
     lessons_withheld: list[str]
     """The ids of lessons that a memory's `holdout` kept from this run."""
     lessons_learned: list[LearnedLesson]
+    examples_used: list[ShownExample]
     verdict: str | None
     """Set by the fact-checking graph only."""
     progress: Progress
@@ -141,6 +163,8 @@ class VerificationResult:
     """What to do differently. State the rule, not the answer: a rule can be kept for other tasks."""
     score: float | None = None
     """Ranks failed attempts; higher is better. If unset, a pass scores 1 and a failure 0."""
+    kind: FeedbackKind | None = field(default=None, compare=False)
+    """What the feedback is: a "rule" for every task, an "error" in this answer, or a bare "verdict". If unset, guessed."""
 
     def __bool__(self) -> bool:
         return bool(self.ok)

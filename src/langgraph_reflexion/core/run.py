@@ -42,6 +42,7 @@ def start_of(given: Mapping[str, object]) -> Run:
         lessons_used=[],
         lessons_withheld=[],
         lessons_learned=[],
+        examples_used=[],
         verdict=None,
         progress={},
     )

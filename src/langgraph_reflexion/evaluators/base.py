@@ -6,10 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from numbers import Real
+from typing import get_args
 
 from ..core.errors import ConfigError
 from ..core.protocols import Evaluator
-from ..core.records import Run, VerificationResult
+from ..core.records import FeedbackKind, Run, VerificationResult
 from ..runtime.steps import Steps, call, run_sync
 
 Check = Callable[[str, Run], Steps[VerificationResult]]
@@ -53,7 +54,9 @@ def _complete(result: object) -> VerificationResult:
     score: object = float(bool(result.ok)) if result.score is None else result.score
     if not isinstance(score, Real) or not math.isfinite(score):
         raise TypeError(f"VerificationResult.score must be a finite number, not {score!r}")
-    return VerificationResult(bool(result.ok), str(result.feedback or ""), float(score))
+    if result.kind not in (None, *get_args(FeedbackKind)):
+        raise TypeError(f"VerificationResult.kind must be rule, error or verdict, not {result.kind!r}")
+    return VerificationResult(bool(result.ok), str(result.feedback or ""), float(score), result.kind)
 
 
 class _AllOf(BuiltIn):
@@ -64,7 +67,7 @@ class _AllOf(BuiltIn):
         for passed, check in enumerate(self._checks):
             if not (result := (yield from check(answer, state))).ok:
                 progress = passed + min(max(result.score or 0.0, 0.0), 1.0)
-                return VerificationResult(False, result.feedback, progress / len(self._checks))
+                return VerificationResult(False, result.feedback, progress / len(self._checks), result.kind)
         return VerificationResult(True, score=1.0)
 
 

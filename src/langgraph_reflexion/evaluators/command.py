@@ -44,5 +44,6 @@ class Command:
             return VerificationResult(True)
         output = done.output.replace(folder + os.sep, "").strip()  # Equal faults should give equal feedback.
         if done.stopped_for:
-            return VerificationResult(False, f"The check {done.stopped_for}.\n{output}".strip())
+            return VerificationResult(False, f"The check {done.stopped_for}.\n{output}".strip(), kind="error")
+        # A linter's complaint is about this answer, but a script of house rules may state one: so its kind is left open.
         return VerificationResult(False, output or f"The check failed with exit status {done.status}.")

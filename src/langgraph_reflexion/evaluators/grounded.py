@@ -30,7 +30,9 @@ class Grounded(BuiltIn):
             return [n for marker in find_markers(text, declared) for n in marker.numbers if n in sources]
 
         if not (referenced := [n for n in declared if n in sources] or cited(answer)):
-            return VerificationResult(False, "Cite a numbered source, in square brackets, after each claim.", 0.0)
+            return VerificationResult(
+                False, "Cite a numbered source, in square brackets, after each claim.", 0.0, "rule"
+            )
         claims = [s for s in sentences(answer) if term_set(without_markers(s, cited(s))) - judges.ASIDE] or [answer]
         unsupported = []
         for claim in claims:
@@ -40,7 +42,9 @@ class Grounded(BuiltIn):
         if not unsupported:
             return VerificationResult(True)
         heading = "These claims are not supported by the sources that they cite. Correct or remove them:"
-        return VerificationResult(False, "\n".join([heading, *unsupported]), 1 - len(unsupported) / len(claims))
+        return VerificationResult(
+            False, "\n".join([heading, *unsupported]), 1 - len(unsupported) / len(claims), "error"
+        )
 
     def _supports(self, claim: str, sources: list[Source]) -> Steps[bool]:
         if judges.unsourced_numbers(claim, sources):

@@ -58,13 +58,13 @@ class PythonTests:
         if done.stopped_for or not events or "failures" not in events[-1]:
             ending = done.stopped_for or f"exited (status {done.status}) before the tests finished"
             running = f" It was running: {events[-1]['running']}" if events and "running" in events[-1] else ""
-            return VerificationResult(False, f"The code {ending}.{running}", 0.0)
+            return VerificationResult(False, f"The code {ending}.{running}", 0.0, "error")
         passed, failures = events[-1]["passed"], events[-1]["failures"]
         if not passed and not failures:
             raise ConfigError("No test ran. Use top-level asserts, test_* functions or test classes.")
         heading = [f"{len(failures)} of {passed + len(failures)} tests failed."] if passed + len(failures) > 1 else []
         feedback = "\n".join([*heading, *failures]) if failures else ""
-        return VerificationResult(not failures, feedback, passed / (passed + len(failures)))
+        return VerificationResult(not failures, feedback, passed / (passed + len(failures)), "error")
 
 
 def extract_code(reply: str) -> str:

@@ -76,7 +76,7 @@ class Rubric(BuiltIn):
             scores = {key: mark for key, mark in marks.items() if mark is not None}
             if len(scores) < len(judged):
                 ledger.warn("The rubric's judgement could not be read, so the attempt does not pass.")
-                return VerificationResult(False, "The judgement could not be read. Try again.", 0.0)
+                return VerificationResult(False, "The judgement could not be read. Try again.", 0.0, "verdict")
             advice = as_text(fields.get("feedback"))
         if "efficiency" in self._weights and (tokens := tokens_used(state)):
             scores["efficiency"] = min(1.0, self._target * max(state.get("iteration", 1), 1) / tokens)

@@ -34,7 +34,9 @@ class ExactMatch:
         # The feedback depends on the answer's length alone, so it cannot hint at the expected one.
         is_wordy = len(answer.split()) > len(self._expected.split()) + 1
         bare = "Reply with the bare value only, with no sentence or explanation around it."
-        return VerificationResult(False, bare if is_wordy else "That answer is wrong. Try a different one.")
+        if is_wordy:
+            return VerificationResult(False, bare, kind="rule")
+        return VerificationResult(False, "That answer is wrong. Try a different one.", kind="verdict")
 
     def _normal(self, text: str) -> str:
         text = " ".join(unicodedata.normalize("NFC", text).split()).removesuffix(".")
@@ -80,12 +82,12 @@ class ValidJson:
         try:
             data = load_json(text, strict=True)
         except ValueError as error:
-            return VerificationResult(False, f"Reply with valid JSON and nothing else ({error}).", 0.0)
+            return VerificationResult(False, f"Reply with valid JSON and nothing else ({error}).", 0.0, "rule")
         if not (faults := self._faults(text, data)):
             return VerificationResult(True)
         lines = [f"{'.'.join(map(str, path)) or 'The JSON'}: {shorten(fault, 200)}" for path, fault in faults]
         feedback = "\n".join(["Reply with JSON that fits the schema.", *lines[:_FAULTS_SHOWN]])
-        return VerificationResult(False, feedback, 1 / (1 + len(faults)))
+        return VerificationResult(False, feedback, 1 / (1 + len(faults)), "rule")
 
     def _faults(self, text: str, data: Any) -> list[tuple[Any, str]]:
         if isinstance(self._schema, Mapping):

@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +12,17 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ..core.errors import ConfigError, check_count
 from ..core.options import ReflexionOptions
-from ..core.protocols import SearchTool
+from ..core.protocols import Actor, SearchTool
 from ..learning.memory import Memory
 from ..runtime.steps import Call, only, run_async, run_sync
 from .cluster import run_on_ray
 from .results import Results
 from .tasks import Task, Tasks, load_tasks
-from .worker import ModelSource, PerTask, Row, Worker, resolve_model
+from .worker import Feedback, ModelSource, PerTask, Row, Worker
 
 
 def run_batch(
-    llm: ModelSource,
+    llm: ModelSource | None,
     tasks: Tasks,
     out: str | os.PathLike[str],
     *,
@@ -37,6 +36,8 @@ def run_batch(
     concurrency: int = 4,
     ray_address: str | None = None,
     progress: bool = False,
+    actor: Actor | str | None = None,
+    feedback: Feedback | None = None,
 ) -> dict[str, int]:
     """Run every task and append each result to `out` as it finishes. Run it again to resume.
 
@@ -54,8 +55,23 @@ def run_batch(
         concurrency: Tasks in progress at once.
         ray_address: The Ray cluster to run on, such as "auto".
         progress: Show a bar on standard error.
+        actor: Your agent, or its `module:name`, to write the attempts. `llm` then only reflects, and may be None.
+        feedback: Let the loop learn from the grader: its "verdict", or that and, after a failed task, its `expected` as a
+            "correction" for the memory. Only first tries then show what was learned.
     """
-    worker = Worker(llm, search_tool, check, grade, memory, checkpoints, options or ReflexionOptions(), max_iterations)
+    worker = Worker(
+        llm,
+        search_tool,
+        check,
+        grade,
+        memory,
+        checkpoints,
+        options or ReflexionOptions(),
+        max_iterations,
+        "",
+        actor,
+        feedback,
+    )
     loaded = checked(load_tasks(tasks), worker, concurrency)
     results = Results(Path(out), settings_of(worker))
     keys = execute(worker, loaded, results, concurrency, ray_address, progress)
@@ -69,18 +85,32 @@ def run_batch(
 def checked(tasks: list[Task], worker: Worker, concurrency: int) -> list[Task]:
     check_count("concurrency", concurrency)
     check_count("The number of attempts", worker.rounds)
-    if worker.search_tool is None and (bare := next((task for task in tasks if worker.check(task) is None), None)):
-        raise ConfigError(f"Task {bare.id!r} has no check for the loop. Give it 'match' or 'tests', or add a search.")
+    if worker.feedback not in (None, "verdict", "correction"):
+        raise ConfigError(f"feedback must be verdict or correction, not {worker.feedback!r}.")
+    for task in tasks if worker.feedback else ():
+        if worker.grade(task) is None or (worker.feedback == "correction" and not task.expected):
+            raise ConfigError(f"Task {task.id!r} has no 'expected' to give feedback from.")
+    if worker.search_tool is None and (bare := next((task for task in tasks if worker.evaluator(task) is None), None)):
+        raise ConfigError(
+            f"Task {bare.id!r} has no check for the loop. Give it 'match' or 'tests', add a search, or use feedback."
+        )
     return tasks
 
 
 def settings_of(worker: Worker) -> dict[str, Any]:
     """What must not change between a run and its resumption."""
-    llm = worker.llm
-    name = (
-        getattr(llm, "model", None) or getattr(llm, "model_name", None) or getattr(llm, "__name__", type(llm).__name__)
+    named = {"model": _name(worker.llm), "actor": _name(worker.actor)}
+    return named | {"number of attempts": worker.rounds, "feedback": worker.feedback}
+
+
+def _name(part: object) -> str | None:
+    if isinstance(part, str | None):
+        return part
+    return str(
+        getattr(part, "model", None)
+        or getattr(part, "model_name", None)
+        or getattr(part, "__name__", type(part).__name__)
     )
-    return {"model": llm if isinstance(llm, str) else str(name), "number of attempts": worker.rounds}
 
 
 def execute(
@@ -93,7 +123,7 @@ def execute(
         return keys
     waiting = (task for task in tasks if worker.key(task) not in done)
     if not ray_address:
-        worker = replace(worker, llm=resolve_model(worker.llm))
+        worker = worker.resolved()
         worker.graph(tasks[0])  # Misuse is one error now, not one for each task.
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), disable=not progress) as bar:

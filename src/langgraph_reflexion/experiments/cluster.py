@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +9,7 @@ from ..core.errors import ConfigError, RunError, describe, require
 from ..memory.postgres import is_postgres
 from ..runtime.steps import run_sync
 from .tasks import Task
-from .worker import Row, Worker, resolve_model
+from .worker import Row, Worker
 
 _RETRIES = 5
 
@@ -66,7 +65,7 @@ def _pack(worker: Worker) -> bytes:
 def _unpack(packed: bytes) -> Worker:
     """Once for each worker process, which then keeps its model and connections."""
     worker: Worker = pickle.loads(packed)
-    return replace(worker, llm=resolve_model(worker.llm))
+    return worker.resolved()
 
 
 def _run(packed: bytes, task: Task, batch: str) -> Row:

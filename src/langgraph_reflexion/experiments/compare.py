@@ -10,14 +10,14 @@ from typing import Any
 
 from ..core.errors import ConfigError
 from ..core.options import ReflexionOptions, Retry
-from ..core.protocols import SearchTool
+from ..core.protocols import Actor, SearchTool
 from ..learning.memory import Memory
 from .batch import checked, execute, settings_of
 from .report import render_html
 from .results import Results
 from .summary import render_table, summarise
 from .tasks import Task, Tasks, load_tasks
-from .worker import ModelSource, PerTask, Row, Worker, resolve_model
+from .worker import Feedback, ModelSource, PerTask, Row, Worker
 
 _RETRY: dict[str, Retry] = {
     "single": "resample",
@@ -53,7 +53,7 @@ class Comparison:
 
 
 def compare(
-    llm: ModelSource,
+    llm: ModelSource | None,
     tasks: Tasks,
     *,
     arms: Iterable[str] = ("single", "resample", "feedback", "reflexion", "memory"),
@@ -67,6 +67,8 @@ def compare(
     concurrency: int = 4,
     ray_address: str | None = None,
     progress: bool = False,
+    actor: Actor | str | None = None,
+    feedback: Feedback | None = None,
 ) -> Comparison:
     """Run the same tasks through each arm. All but `single` get the same number of attempts.
 
@@ -76,15 +78,24 @@ def compare(
     arms = list(dict.fromkeys(arm.strip() for arm in (arms.split(",") if isinstance(arms, str) else arms)))
     if not arms or not set(arms) <= _RETRY.keys():
         raise ConfigError(f"Choose arms from {', '.join(_RETRY)}, not {', '.join(arms) or 'none'}.")
-    base = Worker(llm, search_tool, check, grade, options=options or ReflexionOptions(), rounds=attempts)
+    base = Worker(
+        llm,
+        search_tool,
+        check,
+        grade,
+        options=options or ReflexionOptions(),
+        rounds=attempts,
+        actor=actor,
+        feedback=feedback,
+    )
     loaded, settings = checked(load_tasks(tasks), base, concurrency), settings_of(base)
     for task in loaded:
-        if check(task) is None and (grade(task) is None or not set(arms) <= {"single", "reflexion"}):
+        if base.evaluator(task) is None and (grade(task) is None or not set(arms) <= {"single", "reflexion"}):
             raise ConfigError(f"Task {task.id!r} has no check, so it needs 'expected' and the arms single,reflexion.")
     with ExitStack() as stack:
         path = Path(out) if out else Path(stack.enter_context(tempfile.TemporaryDirectory()), "results.jsonl")
         results = Results(path, settings)
-        base = base if ray_address else replace(base, llm=resolve_model(llm))
+        base = base if ray_address else base.resolved()
         keys = []
         for arm in arms:
             worker = replace(base, arm=arm, options=replace(base.options, retry=_RETRY[arm]))
@@ -99,4 +110,9 @@ def compare(
         found = {row["key"]: row for row in results.rows()}
     rows = [found[key] for key in keys]
     graded_apart = all(grade(task) is not None for task in loaded)
-    return Comparison({"model": settings["model"], "graded_apart": graded_apart, **summarise(rows, attempts)}, rows)
+    about = {
+        "model": settings["model"] or settings["actor"],
+        "graded_apart": graded_apart,
+        "feedback_from_expected": feedback,
+    }
+    return Comparison({**about, **summarise(rows, attempts)}, rows)

@@ -128,6 +128,11 @@ def findings(summary: dict[str, Any]) -> list[str]:
                 *(100 * x for x in (gap["difference"], *gap["interval"]))
             )
             lines.append(f"{arm} against {baseline}, {label}: {points}, {verdict}.")
+    if told := summary.get("feedback_from_expected"):
+        more = ", and the memory got the expected answer after each failed task" if told == "correction" else ""
+        lines.append(
+            f"Feedback came from the expected answers: retries were told pass or fail{more}. Judge by first tries."
+        )
     if not summary.get("graded_apart", True):
         lines.append(
             "Some tasks have no separate grader: for those, passing means passing the check that the loop saw."

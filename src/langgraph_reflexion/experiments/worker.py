@@ -2,31 +2,35 @@
 
 import hashlib
 import json
+import pkgutil
+import sys
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
-from ..core.errors import RunError, describe
+from ..core.errors import ConfigError, RunError, describe
 from ..core.options import ReflexionOptions
-from ..core.protocols import ChatModel, Evaluator, SearchTool
-from ..core.records import Run
+from ..core.protocols import Actor, ChatModel, Evaluator, SearchTool
+from ..core.records import Run, VerificationResult
 from ..core.run import USAGE_KEYS, best_answer, is_revision
 from ..core.secrets import redact_all
-from ..evaluators.base import as_check
+from ..evaluators.base import BuiltIn, all_of, as_check
 from ..graph.build import create_reflexion_graph
 from ..graph.internals import Graph
 from ..graph.runner import run_steps
 from ..learning.memory import Memory
 from ..memory.checkpoints import open_checkpointer
-from ..runtime.steps import Call, Steps
+from ..runtime.steps import Call, Steps, call
 from .tasks import Task
 
 Row = dict[str, Any]
 ModelSource = ChatModel | str | Callable[[], ChatModel]
 """A chat model, its name for `load_model`, or a function that makes it."""
 PerTask = Callable[[Task], Evaluator | None]
+Feedback = Literal["verdict", "correction"]
 
 
 def resolve_model(llm: Any) -> Any:
@@ -36,6 +40,29 @@ def resolve_model(llm: Any) -> Any:
 
         return load_model(llm)
     return llm() if callable(llm) and not hasattr(llm, "invoke") else llm
+
+
+def resolve_actor(actor: Actor | str | None) -> Actor | None:
+    """An actor, from itself or from `module:name`. The module may be in the working directory."""
+    if not isinstance(actor, str):
+        return actor
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    try:
+        return pkgutil.resolve_name(actor)  # type: ignore[no-any-return]
+    except Exception as error:
+        raise ConfigError(f"Cannot load the actor {actor!r}. Name it as module:name. {describe(error)}") from error
+
+
+class _BareVerdict(BuiltIn):
+    """A grader as the loop's check. It tells nothing but pass or fail."""
+
+    def __init__(self, grader: Evaluator) -> None:
+        self._check = as_check(grader)
+
+    def check(self, answer: str, state: Run) -> Steps[VerificationResult]:
+        passed = (yield from self._check(answer, state)).ok
+        return VerificationResult(passed, "" if passed else "Wrong.", kind="verdict")
 
 
 @dataclass(frozen=True)
@@ -49,6 +76,15 @@ class Worker:
     options: ReflexionOptions = field(default_factory=ReflexionOptions)
     rounds: int = 3
     arm: str = ""
+    actor: Actor | str | None = None
+    feedback: Feedback | None = None
+
+    def resolved(self) -> "Worker":
+        return replace(self, llm=resolve_model(self.llm), actor=resolve_actor(self.actor))
+
+    def evaluator(self, task: Task) -> Evaluator | None:
+        own, grader = self.check(task), self.feedback and self.grade(task)
+        return own if not grader else all_of(own, _BareVerdict(grader)) if own else _BareVerdict(grader)
 
     def key(self, task: Task) -> str:
         """Names one task in one arm. An edited row gets a new key, and so runs again."""
@@ -57,7 +93,13 @@ class Worker:
     def graph(self, task: Task) -> Graph:
         saver = _checkpointer(self.checkpoints) if self.checkpoints else None
         return create_reflexion_graph(
-            self.llm, self.search_tool, saver, evaluator=self.check(task), memory=self.memory, options=self.options
+            self.llm,
+            self.search_tool,
+            saver,
+            evaluator=self.evaluator(task),
+            memory=self.memory,
+            options=self.options,
+            actor=resolve_actor(self.actor),
         )
 
     def run(self, task: Task, batch: str) -> Steps[Row]:
@@ -69,6 +111,8 @@ class Worker:
             graph = self.graph(task)
             state = yield from run_steps(graph, {**given, "run_id": run_id}, run_id, None)
             seconds = time.perf_counter() - started
+            if self.feedback == "correction" and self.memory and not state["success_achieved"]:
+                yield call(self.memory.feedback, run_id, passed=False, correction=task.expected)
             if self.checkpoints:
                 yield Call(lambda: graph.checkpointer.delete_thread(run_id))  # type: ignore[union-attr]
             return self.row(task, state, seconds, (yield from self._grades(task, state)))
@@ -99,6 +143,7 @@ class Worker:
             "id": task.id,
             **({"arm": self.arm} if self.arm else {}),
             "task": task.task,
+            **({"run_id": state.get("run_id")} if self.memory else {}),
             "task_type": task.task_type,
             "answer": state.get("current_attempt", ""),
             "references": state.get("references", []),

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from langgraph.graph import StateGraph
 from langgraph.types import Checkpointer
@@ -10,21 +9,17 @@ from langgraph.types import Checkpointer
 from ..core.errors import ConfigError
 from ..core.options import ReflexionOptions
 from ..core.protocols import Actor, ChatModel, Evaluator, Node, Ranker, SearchTool, StopRule
-from ..learning.learner import after_run, before_run, learner_for
-from ..learning.reflection import reflect
+from ..learning.learner import Learner, MemorySource
 from ..learning.simple import SimpleMemory
 from ..models.model import Model
 from .entry import starting_clean
 from .internals import Graph
 from .nodes import attempt, draft, evaluate, execute_tools, revise
 from .nodes.round_end import ending_round
-from .stage import Logic, of_run
+from .stage import Logic, of_state
 from .state import ReflexionState
 from .users_nodes import users_logic
 from .wiring import wire
-
-if TYPE_CHECKING:
-    from ..learning.memory import Memory
 
 
 def create_reflexion_graph(
@@ -33,7 +28,7 @@ def create_reflexion_graph(
     checkpointer: Checkpointer = None,
     *,
     evaluator: Evaluator | None = None,
-    memory: "Memory | SimpleMemory | None" = None,
+    memory: "MemorySource | SimpleMemory | None" = None,
     responder: Node | None = None,
     tool_executor: Node | None = None,
     revisor: Node | None = None,
@@ -53,7 +48,7 @@ def create_reflexion_graph(
         search_tool: Switches on research: a tool, retriever, Tavily client or function.
         checkpointer: Makes runs resumable, and keeps a thread's conversation.
         evaluator: Switches on retries: takes an answer, returns a `VerificationResult` or a bool.
-        memory: A `Memory`, which keeps lessons across tasks.
+        memory: A `Memory`, which keeps lessons and examples across tasks, or a function from the `Runtime` to one.
         responder: Replaces `draft`. Like the next two, a function from the state to an update.
         tool_executor: Replaces `execute_tools`.
         revisor: Replaces `revise`. Its references are checked like ours.
@@ -100,9 +95,11 @@ def create_reflexion_graph(
 
     users = partial(users_logic, keys=keys)
     stages: dict[str, Logic] = {}
+    reflector = None if not verifies or (llm is None and reflector_llm is None) else model(reflector_llm)
+    learner = Learner(memory, options, reflector)
+    standing = partial(attempt.instructions, "" if researches else options.prompts.solve)
     if memory is not None:
-        learner = learner_for(memory, options)
-        stages["recall"] = of_run(partial(before_run, learner))
+        stages["recall"] = of_state(lambda state: learner.before(state, researches))
 
     if responder is not None:
         checked = draft.custom_draft_logic if researches else attempt.custom_attempt_logic
@@ -129,10 +126,9 @@ def create_reflexion_graph(
         stages["revise"] = ending_round(stages["revise"], options, should_continue)
     else:
         stages["evaluate"] = ending_round(evaluate.evaluate_logic(evaluator, options), revising, should_continue)
-        reflector = None if llm is None and reflector_llm is None else model(reflector_llm)
-        stages["reflect"] = of_run(partial(reflect, reflector, options, memory is not None))
+        stages["reflect"] = of_state(lambda state: learner.after_failure(state, standing(state)))
     if memory is not None:
-        stages["learn"] = of_run(partial(after_run, learner))
+        stages["learn"] = of_state(lambda state: learner.after(state, standing(state)))
 
     builder = StateGraph(schema, context_schema)
     wire(builder, stages, options.redraft)

@@ -11,7 +11,7 @@ from langgraph.graph import START
 
 from ..core.errors import ConfigError, check_count
 from ..core.options import ReflexionOptions
-from ..core.protocols import ChatModel, Evaluator, Invocable
+from ..core.protocols import Actor, ChatModel, Evaluator, Invocable
 from ..core.run import DEFAULT_ITERATIONS, start_of
 from ..learning.simple import SimpleMemory
 from ..runtime.steps import Call, Steps, invoke, run_async, run_sync
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 _running: dict[tuple[int, str], list[object]] = {}
 """Threads with runs in progress in this process. Those are unfinished, but not ours to resume."""
+_cancelled: dict[tuple[int, str, int], str] = {}
+"""The ids of the latest cancelled runs. One may have reached its memory, so the same task takes the same id again."""
 
 
 def run_reflexion_task(
@@ -36,13 +38,14 @@ def run_reflexion_task(
     task_type: str | None = None,
     tags: Iterable[str] = (),
     config: RunnableConfig | None = None,
+    context: object = None,
 ) -> ReflexionState:
     """Run a task on our graph, or on your own over `ReflexionState`, and return the final state.
 
     The task starts clean, unless the thread holds an unfinished run of the same task, which then resumes.
     """
     given = {"task": task, "max_iterations": max_iterations, "task_type": task_type, "tags": tags}
-    return run_sync(run_steps(graph, given, thread_id, config))
+    return run_sync(run_steps(graph, given, thread_id, config, context))
 
 
 async def arun_reflexion_task(
@@ -54,32 +57,43 @@ async def arun_reflexion_task(
     task_type: str | None = None,
     tags: Iterable[str] = (),
     config: RunnableConfig | None = None,
+    context: object = None,
 ) -> ReflexionState:
     """The async twin of `run_reflexion_task`."""
     given = {"task": task, "max_iterations": max_iterations, "task_type": task_type, "tags": tags}
-    return await run_async(run_steps(graph, given, thread_id, config))
+    return await run_async(run_steps(graph, given, thread_id, config, context))
 
 
 def run_steps(
-    graph: Any, given: Mapping[str, Any], thread_id: str, config: RunnableConfig | None
+    graph: Any, given: Mapping[str, Any], thread_id: str, config: RunnableConfig | None, context: object = None
 ) -> Steps[ReflexionState]:
     state = start_of(given)
     config = with_room(graph, config, state["max_iterations"])
     configurable = config.get("configurable", {})
     thread = configurable.get("thread_id", thread_id) if thread_id == "default" else thread_id
     config = {**config, "configurable": {**configurable, "thread_id": thread}}
+    saver = getattr(graph, "checkpointer", None)
+    key = id(saver), str(thread)
+    if (earlier := _cancelled.pop(task_key := (*key, hash(state["task"])), None)) and not given.get("run_id"):
+        state["run_id"] = earlier
     start: Mapping[str, Any] | None = (
         state if getattr(graph, "prepares_input", None) is True else first_update(graph, state)
     )
-    saver = getattr(graph, "checkpointer", None)
-    runs = _running.setdefault(key := (id(saver), str(thread)), [])
+    runs = _running.setdefault(key, [])
     runs.append(me := object())
     try:
         if isinstance(saver, BaseCheckpointSaver) and runs == [me]:
             saved = yield Call(partial(graph.get_state, config), partial(graph.aget_state, config))
             if saved.tasks and START not in saved.next and saved.values.get("task") == state["task"]:
-                start = None
-        return cast(ReflexionState, (yield invoke(graph, start, config)))
+                start, state["run_id"] = None, saved.values.get("run_id", state["run_id"])
+        return cast(
+            ReflexionState, (yield invoke(graph, start, config, **({} if context is None else {"context": context})))
+        )
+    except GeneratorExit:
+        _cancelled[task_key] = state["run_id"]
+        for oldest in list(_cancelled)[:-1000]:
+            _cancelled.pop(oldest, None)
+        raise
     finally:
         runs.remove(me)
         if not runs:
@@ -100,7 +114,7 @@ class ReflexionResult:
 
 
 def reflexion(
-    model: ChatModel,
+    model: ChatModel | None,
     *,
     task: str,
     verify: Evaluator,
@@ -112,17 +126,19 @@ def reflexion(
     task_type: str | None = None,
     tags: Iterable[str] = (),
     options: ReflexionOptions | None = None,
+    actor: Actor | None = None,
 ) -> ReflexionResult:
     """Attempt a task until `verify` passes it, for at most `rounds` attempts, drawing a lesson from each failure.
 
-    Lessons outlive the call in `memory`, or as plain lists through `memory_get` and `memory_set`.
+    Lessons outlive the call in `memory`, or as plain lists through `memory_get` and `memory_set`. With an `actor`, that
+    writes the attempts, and `model`, which may then be None, only reflects.
     """
     kept_in = _one_memory(memory, memory_get, memory_set)
-    return run_sync(_verified(model, task, verify, rounds, kept_in, tracer, task_type, tags, options))
+    return run_sync(_verified(model, task, verify, rounds, kept_in, tracer, task_type, tags, options, actor))
 
 
 async def areflexion(
-    model: ChatModel,
+    model: ChatModel | None,
     *,
     task: str,
     verify: Evaluator,
@@ -134,10 +150,11 @@ async def areflexion(
     task_type: str | None = None,
     tags: Iterable[str] = (),
     options: ReflexionOptions | None = None,
+    actor: Actor | None = None,
 ) -> ReflexionResult:
     """The async twin of `reflexion`."""
     kept_in = _one_memory(memory, memory_get, memory_set)
-    return await run_async(_verified(model, task, verify, rounds, kept_in, tracer, task_type, tags, options))
+    return await run_async(_verified(model, task, verify, rounds, kept_in, tracer, task_type, tags, options, actor))
 
 
 def _one_memory(memory: "Memory | None", get: Any, put: Any) -> "Memory | SimpleMemory | None":
@@ -149,7 +166,7 @@ def _one_memory(memory: "Memory | None", get: Any, put: Any) -> "Memory | Simple
 
 
 def _verified(
-    model: ChatModel,
+    model: ChatModel | None,
     task: str,
     verify: Evaluator,
     rounds: int,
@@ -158,11 +175,12 @@ def _verified(
     task_type: str | None,
     tags: Iterable[str],
     options: ReflexionOptions | None,
+    actor: Actor | None,
 ) -> Steps[ReflexionResult]:
     check_count("rounds", rounds)
     if verify is None:
         raise ConfigError("verify must be a function that takes the answer.")
-    graph = create_reflexion_graph(model, evaluator=verify, memory=memory, options=options)
+    graph = create_reflexion_graph(model, evaluator=verify, memory=memory, options=options, actor=actor)
     given = {"task": task, "max_iterations": rounds, "task_type": task_type, "tags": tags}
     state = yield from run_steps(graph, given, "default", {"callbacks": [tracer]} if tracer else None)
     return ReflexionResult(state["current_attempt"], state["success_achieved"], state)

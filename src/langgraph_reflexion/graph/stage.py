@@ -20,8 +20,8 @@ Logic = Callable[[State], Steps[State]]
 """A stage's work: from the state to an update, as steps."""
 
 
-def of_run(work: Callable[[Run], Steps[Run]]) -> Logic:
-    """Work that needs no `messages`, as a stage's."""
+def of_state(work: Callable[[State], Steps[Run]]) -> Logic:
+    """Work that writes no `messages`, as a stage's."""
 
     def logic(state: State) -> Steps[State]:
         return merged((yield from work(state)))

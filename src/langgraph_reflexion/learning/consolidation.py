@@ -16,9 +16,9 @@ from ..models.model import Model
 from ..models.parse import as_text, as_texts, fields_of
 from ..models.profiles import Profile
 from ..runtime.steps import run_sync
-from .lifecycle import Lifecycle, new_lesson
-from .quality import objection, restates
-from .recall import matching
+from .feedback import kind_by_shape
+from .keeping import holds
+from .lifecycle import Lifecycle, is_same, new_lesson
 
 _BATCH = 6
 _LEAST = 2  # One episode is an anecdote.
@@ -34,10 +34,10 @@ class Findings(BaseModel):
 
 def consolidate(life: Lifecycle, llm: ChatModel, prompt: str) -> dict[str, Any]:
     model, store = Model(llm), life.store
-    report: dict[str, Any] = {"episodes": 0, "candidates": _merge_duplicates(life), "warnings": []}
+    report: dict[str, Any] = {"episodes": 0, "candidates": [], "warnings": []}
     waiting: dict[str | None, list[Episode]] = defaultdict(list)
     with store.reading():
-        for episode in store.episodes():
+        for episode in store.episodes.all():
             if episode.summary is None and episode.passed is not None:
                 waiting[episode.task_type].append(episode)
     for task_type, episodes in waiting.items():
@@ -54,7 +54,7 @@ def consolidate(life: Lifecycle, llm: ChatModel, prompt: str) -> dict[str, Any]:
                 continue
             with store.writing():
                 # Another process may have summarised or purged them while the model worked.
-                if all(store.episode(episode.id) == episode for episode in batch):
+                if all(store.episodes.find(episode.id) == episode for episode in batch):
                     report["candidates"] += _keep(life, batch, fields, procedures, report["warnings"])
                     report["episodes"] += len(batch)
     return report
@@ -83,53 +83,24 @@ def _keep(
     )
     written = []
     for kind, text, episodes, replaced in drafts:
-        if len(episodes) < _LEAST or any(restates(old.text, text) for old in replaced):
+        if len(episodes) < _LEAST or any(is_same(old.text, text) for old in replaced):
             continue
-        if fault := next(filter(None, (objection(text, e.task, answer=e.answer) for e in episodes)), None):
-            warnings.append(f"A {kind} lesson was rejected as {fault}.")
+        is_answer = any(e.passed and holds(text, e.answer) for e in episodes)
+        if is_answer or not specific_terms(text) or kind_by_shape(text) == "error":
+            warnings.append(f"A {kind} lesson was rejected as empty, an error, or one task's answer.")
             continue
         evidence, supersedes = [episode.id for episode in episodes], [old.id for old in replaced]
-        draft = new_lesson(text=text, kind=kind, task_type=batch[0].task_type, evidence=evidence, supersedes=supersedes)
+        draft = new_lesson(
+            text=text,
+            kind=kind,
+            task_type=batch[0].task_type,
+            evidence=evidence,
+            supersedes=supersedes,
+            on_hold=any(e.is_research for e in batch),
+        )
         if life.propose(draft).id == draft.id:
             written.append(draft.id)
     summary = shorten(one_line(as_text(fields["summary"])), 500)
     for episode in batch:
-        life.store.save_episode(episode.model_copy(update={"summary": summary}))
+        life.store.episodes.save(episode.model_copy(update={"summary": summary}))
     return written
-
-
-def _merge_duplicates(life: Lifecycle) -> list[str]:
-    """For each group of near duplicates among the lessons added since last time, one candidate in the fullest wording."""
-    store = life.store
-    written: list[str] = []
-    taken: set[str] = set()
-    while True:
-        with store.writing():
-            (done,) = store.counts(["consolidated"])
-            if not (fresh := store.after(done, 100)):
-                return written
-            for lesson in fresh.values():
-                if lesson.status == "retired" or lesson.supersedes or lesson.id in taken:
-                    continue
-                others = list(matching(store, specific_terms(lesson.text))[0].values())
-                taken.update(old for other in others for old in other.supersedes)
-                group = [
-                    other
-                    for other in others
-                    if (other.task_type, other.kind) == (lesson.task_type, lesson.kind)
-                    and other.id not in taken
-                    and restates(other.text, lesson.text, share=0.6)
-                ]
-                fullest = max(group, key=lambda x: len(x.text), default=lesson)
-                if len(group := [x for x in group if restates(x.text, fullest.text, share=0.6)]) > 1:
-                    merged = new_lesson(
-                        **fullest.model_dump(include={"text", "kind", "task_type", "task", "feedback", "expires_at"}),
-                        tags=sorted({tag for x in group for tag in x.tags}),
-                        example=next((x.example for x in group if x.example), None),
-                        evidence=list(dict.fromkeys(e for x in group for e in x.evidence))[:50],
-                        supersedes=[x.id for x in group],
-                    )
-                    taken.update(merged.supersedes)
-                    if life.propose(merged).id == merged.id:
-                        written.append(merged.id)
-            store.count({"consolidated": max(fresh) - done})

@@ -1,8 +1,7 @@
 """The life of a lesson: candidate, active, retired. Callers hold a write transaction."""
 
-import math
 import uuid
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -10,14 +9,15 @@ from typing import Any
 from ..core.text import shorten, words
 from ..memory.records import Event, Lesson, Outcome, Tally, now
 from ..memory.store import Store
-from ..memory.terms import specific_terms
-from .quality import contradict, restates
+from .credit import chance_of_record, does_harm, is_proven, own_types
 
 TASK_CHARS = 1_000
 """How much of its task a lesson keeps."""
 _TRIAL = timedelta(days=30)
 _FAILED_TRIALS = 3
+_LONG_TRIAL = 20
 _MAX_EVIDENCE = 50
+_MAX_TOGETHER = 5
 
 
 def new_lesson(**fields: Any) -> Lesson:
@@ -39,7 +39,7 @@ class Lifecycle:
 
     def add(self, lesson: Lesson) -> Lesson:
         """A person's lesson is active at once, in their own words."""
-        twin = next((old for old in self.store.same_text(lesson) if old.status != "retired"), None)
+        twin = next((old for old in self._same_text(lesson) if old.status != "retired"), None)
         if twin is None:
             return self._enter(self.activate(lesson, "added"))
         tags, supersedes = (
@@ -61,30 +61,48 @@ class Lifecycle:
             "met again",
             evidence=evidence[:1] + evidence[1:][1 - _MAX_EVIDENCE :],
             example=known.example or (None if is_frozen else lesson.example),
+            # Feedback that two tasks got alike is not the answer to either.
+            on_hold=known.on_hold and (lesson.on_hold and not (known.feedback and known.task != lesson.task)),
         )
+
+    def _same_text(self, lesson: Lesson) -> list[Lesson]:
+        return [old for old in self.store.like_text(lesson) if is_same(old.text, lesson.text)]
 
     def _known(self, lesson: Lesson) -> Lesson | None:
-        def same_rule(old: Lesson) -> bool:
-            # One failed wording is no verdict on the evaluator's rule, so another may have its trial.
-            related = specific_terms(lesson.text) & specific_terms(f"{old.text} {old.feedback}")
-            return bool(related) and old.reason != "unconfirmed" and not contradict(old.text, lesson.text)
-
-        wording = specific_terms(lesson.text)
-        near = (
+        """The same text, or the same rule from the evaluator. A missed duplicate costs a line; a wrong merge, a rule."""
+        # One failed wording is no verdict on the evaluator's rule, so another may have its trial.
+        same_rule = (
             old
-            for old in self.store.recent(lesson.task_type)
-            if 2 * len(wording & specific_terms(old.text)) > len(wording)
+            for old in self.store.like_feedback(lesson)
+            if is_same(old.feedback, lesson.feedback) and old.reason != "unconfirmed"
         )
-        matches = [
-            *self.store.same_text(lesson),
-            *filter(same_rule, self.store.same_feedback(lesson)),
-            *(old for old in near if restates(old.text, lesson.text)),
-        ]
-        others = (old for old in matches if old.id not in lesson.supersedes)
+        others = (old for old in [*self._same_text(lesson), *same_rule] if old.id not in lesson.supersedes)
         return min(others, key=lambda old: ("active", "candidate", "retired").index(old.status), default=None)
 
+    def join(self, ids: Sequence[str]) -> None:
+        """Have the lessons that one task needed recalled and tried together."""
+        found = (self.store.find(lesson_id) for lesson_id in dict.fromkeys(reversed(ids)))
+        live = [x for x in found if x and x.status != "retired" and not x.on_hold]
+        group = [x for x in live if x.evidence and x.task_type == live[0].task_type][:_MAX_TOGETHER]
+        for lesson in group if len(group) > 1 else ():
+            if (others := sorted(x.id for x in group if x is not lesson)) != lesson.together:
+                self.change(lesson, "joined", ", ".join(others), together=others)
+
+    def drop_evidence(self, lesson: Lesson, run_id: str) -> None:
+        """A run is forgotten. A lesson that rests on it alone goes too."""
+        rest = [other for other in lesson.evidence if other != run_id]
+        is_persons = any(event.action.startswith("added") for event in self.store.history(lesson.id))
+        if not rest and not is_persons:
+            self.purge(lesson)
+        else:
+            origin = {"task": ""} if lesson.evidence[0] == run_id else {}
+            self.change(lesson, "lost a run", evidence=rest, example=None, **origin)
+            self.store.drop_traces(lesson.id, vectors=False)
+
     def activate(self, lesson: Lesson, action: str, detail: str = "", **fields: Any) -> Lesson:
-        lesson = self.change(lesson, action, detail, status="active", reason=None, trial_ends_at=None, **fields)
+        lesson = self.change(
+            lesson, action, detail, status="active", reason=None, trial_ends_at=None, on_hold=False, **fields
+        )
         for old in map(self.store.find, lesson.supersedes):
             if old and old.status != "retired":
                 self.retire(old, "superseded", f"by {lesson.id}")
@@ -120,58 +138,68 @@ class Lifecycle:
                 self.retire(old, "over capacity")
         return self.store.get(lesson.id)
 
-    def record(self, outcome: Outcome, used: Collection[str], withheld: Collection[str], task: str = "") -> bool:
-        """Credit a run's lessons with its first-attempt verdict. False if the run was counted before."""
-        lessons = [self.store.get(lesson_id) for lesson_id in dict.fromkeys([*used, *withheld])]
-        types = {lesson.task_type for lesson in lessons}
-        if outcome.task_type is None and len(types) == 1 and not task:
-            outcome = outcome.model_copy(update={"task_type": types.pop()})
-        if not self.store.add_outcome(outcome):
-            return False
-        for lesson in lessons:
-            self._credit(self.store.get(lesson.id), outcome, lesson.id in used, task)
-        return True
+    def count(self, outcome: Outcome, task: str = "") -> None:
+        """Credit a run's lessons with its first-attempt verdict."""
+        self.store.outcomes.save(outcome)
+        self.store.count_outcome(outcome)
+        for lesson, was_shown in self._involved(outcome):
+            is_own_task = outcome.run_id in lesson.evidence[:1] or (
+                task and words(shorten(task, TASK_CHARS)) == words(lesson.task)
+            )
+            if lesson.status == "candidate" and outcome.passed and is_own_task:
+                continue  # It comes with this very task's answer as an example, so the pass shows nothing.
+            action = ("passed" if outcome.passed else "failed") + ("" if was_shown else " without it")
+            self._judge(self._tallied(lesson, outcome, was_shown, 1, action), f"by run {outcome.run_id}")
 
-    def _credit(self, lesson: Lesson, outcome: Outcome, was_shown: bool, task: str) -> None:
-        is_own_task = outcome.run_id in lesson.evidence[:1] or (
-            task and words(shorten(task, TASK_CHARS)) == words(lesson.task)
-        )
-        if lesson.status == "candidate" and outcome.passed and is_own_task:
-            return  # It carries this very task's answer as its example, so the pass shows nothing.
+    def take_back(self, outcome: Outcome) -> None:
+        """Undo `count`, and a change of status that this run brought about."""
+        self.store.count_outcome(outcome, -1)
+        for lesson, was_shown in self._involved(outcome):
+            history = self.store.history(lesson.id)
+            own = [event.action for event in history if event.detail == f"run {outcome.run_id}"]
+            if not own or own[-1] == "overruled":
+                continue
+            lesson = self._tallied(lesson, outcome, was_shown, -1, "overruled")
+            turns = [
+                e
+                for e in history
+                if e.action in {"activated", "approved", "added again", "retired", "restored", "purged"}
+            ]
+            is_by_run = bool(turns) and turns[-1].detail.endswith(f"by run {outcome.run_id}")
+            if is_by_run and lesson.reason == "harmful":
+                self.change(lesson, "restored", status="active", reason=None)
+            elif is_by_run and lesson.status != "candidate" and not is_proven(self.store, lesson):
+                self.change(lesson, "on trial again", status="candidate", reason=None, trial_ends_at=now() + _TRIAL)
+
+    def _involved(self, outcome: Outcome) -> list[tuple[Lesson, bool]]:
+        found = map(self.store.find, dict.fromkeys([*outcome.shown.lessons, *outcome.shown.withheld]))
+        return [(lesson, lesson.id in outcome.shown.lessons) for lesson in found if lesson]
+
+    def _tallied(self, lesson: Lesson, outcome: Outcome, was_shown: bool, step: int, action: str) -> Lesson:
+        lesson = self.store.get(lesson.id)  # Another lesson of this run may just have superseded it.
         task_type = outcome.task_type or lesson.task_type or ""
         counter = ("" if was_shown else "withheld_") + ("passes" if outcome.passed else "failures")
-        tally = Tally.total([lesson.credit.get(task_type, Tally()), Tally(**{counter: 1})])
-        action = ("passed" if outcome.passed else "failed") + ("" if was_shown else " without it")
-        lesson = self.change(lesson, action, f"run {outcome.run_id}", credit={**lesson.credit, task_type: tally})
-        if lesson.status == "candidate" and lesson.passes and not self.review:
-            self.activate(lesson, "activated", f"by run {outcome.run_id}")
-        elif lesson.status == "candidate" and lesson.failures >= _FAILED_TRIALS and not lesson.passes:
-            self.retire(lesson, "unconfirmed")
-        elif lesson.status == "active" and self.does_harm(
-            lesson, [lesson.task_type] if lesson.task_type else lesson.credit
+        tally = lesson.credit.get(task_type, Tally())
+        tally = tally.model_copy(update={counter: max(getattr(tally, counter) + step, 0)})
+        return self.change(lesson, action, f"run {outcome.run_id}", credit={**lesson.credit, task_type: tally})
+
+    def _judge(self, lesson: Lesson, cause: str) -> None:
+        if lesson.status == "active" and does_harm(self.store, lesson, own_types(lesson), bool(self.holdout)):
+            self.retire(lesson, "harmful", cause)
+        if lesson.status != "candidate":
+            return
+        # While a task's rules are found one at a time, the earlier ones fail through no fault of their own.
+        never_passed = not lesson.passes and lesson.failures >= _FAILED_TRIALS + len(lesson.together)
+        if is_proven(self.store, lesson):
+            if not (self.review or lesson.on_hold):
+                self.activate(lesson, "activated", cause)
+        elif never_passed or (
+            lesson.tally.uses >= _LONG_TRIAL and lesson.failures and chance_of_record(self.store, lesson) > 0.5
         ):
-            self.retire(lesson, "harmful")
-
-    def does_harm(self, lesson: Lesson, task_types: Collection[str]) -> bool:
-        """Whether first attempts at these task types go clearly worse with the lesson than without it."""
-        tally = Tally.total(lesson.credit.get(name, Tally()) for name in task_types)
-        if self.holdout or tally.withheld:
-            return _is_worse(tally, tally.withheld_passes, tally.withheld, least=12, z=1.4)
-        if tally.uses < 20:
-            return False
-        # Runs without it may just have been easier ones, so this comparison needs far stronger evidence.
-        passes, runs = (
-            sum(self.store.counts([f"{what}:{name}" for name in task_types])) for what in ("passes", "runs")
-        )
-        return _is_worse(
-            tally, min(max(passes - tally.passes, 0), runs - tally.uses), runs - tally.uses, least=20, z=3.3
-        )
+            self.retire(lesson, "unconfirmed", cause)
 
 
-def _is_worse(tally: Tally, other_passes: int, other_runs: int, least: int, z: float) -> bool:
-    """A one-sided test of two rates. The gap must also be large, or repeated testing would retire every useless lesson."""
-    if min(tally.uses, other_runs) < least:
-        return False
-    gap = other_passes / other_runs - tally.passes / tally.uses
-    pooled = (tally.passes + other_passes) / (tally.uses + other_runs)
-    return gap >= 0.15 and gap >= z * math.sqrt(pooled * (1 - pooled) * (1 / tally.uses + 1 / other_runs))
+def is_same(first: str, second: str) -> bool:
+    """Apart from spacing, the last stop and the case of the first letter. "MB" is not "Mb"."""
+    a, b = (" ".join(text.split()).rstrip(".!") for text in (first, second))
+    return a[:1].casefold() + a[1:] == b[:1].casefold() + b[1:]

@@ -1,45 +1,29 @@
 """Finding the lessons that bear on a task."""
 
 import math
-from collections.abc import Collection
 
 from ..core.text import words
 from ..memory.records import Lesson, now
-from ..memory.store import Store, searchable
 from ..memory.terms import specific_terms
+from .credit import does_harm
 from .lifecycle import TASK_CHARS, Lifecycle
+from .search import inverse_frequencies, matching, telling
 
-POOL = 30
-_POSTINGS = 4_000  # Common terms match much of a large store and say little. The index is asked for the rare ones.
 _WORD_FLOOR, _MEANING_FLOOR, _TRANSFER = 0.2, 0.24, 1.5
 _HALF_LIFE_DAYS = 90
-
-
-def matching(store: Store, wanted: Collection[str]) -> tuple[dict[int, Lesson], dict[str, float]]:
-    """Live lessons that share terms with `wanted`, and the BM25 score of each, by id."""
-    terms = sorted(wanted)
-    live, length, *counts = store.counts(["live", "length", *(f"term:{term}" for term in terms)])
-    frequency = {term: count for term, count in zip(terms, counts, strict=True) if count}
-    asked: list[str] = []
-    postings = 0
-    for term in sorted(frequency, key=frequency.__getitem__):
-        postings += frequency[term]
-        if asked and postings > _POSTINGS:
-            break
-        asked.append(store.prefix + term)
-    found = store.numbered(store.db.matching(asked, POOL)) if asked else {}
-    idf = {term: math.log(1 + (live - count + 0.5) / (count + 0.5)) for term, count in frequency.items()}
-    scores = {}
-    for lesson in found.values():
-        held = searchable(lesson)
-        scores[lesson.id] = sum(idf[t] for t in held & idf.keys()) * 2.2 / (1.3 + 0.9 * len(held) * live / length)
-    return found, scores
+_GROUPS = 3
 
 
 def ranked(life: Lifecycle, task: str, task_type: str | None, tags: list[str], near: dict[int, float]) -> list[Lesson]:
     """Every lesson that clears the relevance floor, best first, each with its `why`. `near` is vector similarity."""
-    store, wanted = life.store, specific_terms(task[: 4 * TASK_CHARS])
-    found, bm25 = matching(store, wanted | specific_terms(" ".join(tags)))
+    store, wanted = life.store, telling(task, specific_terms(task[: 4 * TASK_CHARS]))
+    found = matching(store, asked := wanted | specific_terms(" ".join(tags)))
+    idf, (live, length) = inverse_frequencies(store, asked), store.counts(["live", "length"])
+    bm25 = {
+        lesson.id: sum(idf[t] for t in held & idf.keys()) * 2.2 / (1.3 + 0.9 * len(held) * live / length)
+        for lesson in found.values()
+        for held in [store.terms(lesson)]
+    }
     found |= store.numbered(near.keys() - found.keys())
     meaning = {found[seq].id: value for seq, value in near.items() if seq in found}
     pool = {lesson.id: lesson for lesson in found.values()}
@@ -61,9 +45,9 @@ def ranked(life: Lifecycle, task: str, task_type: str | None, tags: list[str], n
         shared_tags = sorted(set(tags) & set(lesson.tags))
         if not (same_type or by_words or by_meaning or shared_tags):
             continue
-        if lesson.status == "candidate" and (life.review or transfers):
+        if lesson.status == "candidate" and (life.review or transfers or lesson.on_hold):
             continue
-        if task_type and not same_type and life.does_harm(lesson, [task_type]):
+        if task_type and not same_type and does_harm(store, lesson, [task_type], bool(life.holdout)):
             continue
         tally = lesson.credit.get(task_type or "", lesson.tally) if transfers else lesson.tally
         match = bm25.get(lesson.id, 0.0) / best_bm25
@@ -76,8 +60,10 @@ def ranked(life: Lifecycle, task: str, task_type: str | None, tags: list[str], n
             * (0.5 + tally.confidence)
             * (0.8 + 0.2 * recency)
             / strictness
+            / (1 + tally.uses / 10 if lesson.status == "candidate" else 1)  # A long trial must not starve the next.
         )
-        shared = [word for word in dict.fromkeys(words(task[:TASK_CHARS])) if specific_terms(word) & searchable(lesson)]
+        held = store.terms(lesson)
+        shared = [word for word in dict.fromkeys(words(task[:TASK_CHARS])) if specific_terms(word) & held & wanted]
         reasons = [
             same_type and "same task type",
             transfers and f"transferred from {lesson.task_type}",
@@ -89,17 +75,32 @@ def ranked(life: Lifecycle, task: str, task_type: str | None, tags: list[str], n
         scored.append(
             (score, lesson.model_copy(update={"why": "; ".join(str(reason) for reason in reasons if reason)}))
         )
-    return [lesson for _, lesson in sorted(scored, key=lambda pair: -pair[0])]
+    best = {lesson.id: lesson for _, lesson in sorted(scored, key=lambda pair: -pair[0])}
+    for lesson in list(best.values())[:_GROUPS]:
+        for mate in filter(None, map(store.find, sorted(set(lesson.together) - best.keys()))):
+            if mate.status == "active" or (mate.status == lesson.status and not mate.on_hold):
+                best[mate.id] = mate.model_copy(update={"why": f"needed with {lesson.id}"})
+    return list(best.values())
 
 
 def choose(lessons: list[Lesson], k: int) -> list[Lesson]:
-    """The best `k`, with one candidate at most. It takes the last place if need be, or it would never get its trial."""
-    trial = next((lesson for lesson in lessons if lesson.status == "candidate"), None)
-    replaced = trial.supersedes if trial else []
-    chosen = [x for x in lessons if x is trial or (x.status == "active" and x.id not in replaced)]
-    if trial and k > 1 and trial not in chosen[:k]:
-        return [*chosen[: k - 1], trial]
-    return chosen[:k] if k > 1 else next(([x] for x in lessons if x.status == "active" or x is trial), [])
+    """The best `k`, each with those that are needed with it. One candidate, or one such group, is on trial.
+
+    The trial takes the last places if need be, or it would never come about.
+    """
+
+    def group(lesson: Lesson) -> list[Lesson]:
+        return [lesson, *(x for x in lessons if x.id in lesson.together)]
+
+    trial = next((group(lesson) for lesson in lessons if lesson.status == "candidate"), [])
+    trial = [x for x in trial if x.status == "candidate"]
+    replaced = {old for x in trial for old in x.supersedes}
+    eligible = [x for x in lessons if x in trial or (x.status == "active" and x.id not in replaced)]
+    ordered = list({x.id: x for lesson in eligible[:k] for x in group(lesson) if x in eligible}.values())
+    if k == 1:
+        return ordered[:1]
+    actives = [x for x in ordered if x.status == "active"][: max(k - len(trial), 0)]
+    return [x for x in {x.id: x for x in [*ordered, *trial]}.values() if x in actives or x in trial[:k]]
 
 
 def _overlap(wanted: frozenset[str], lesson: Lesson) -> float:

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ..core.records import ShownLesson
+from ..core.text import estimate_tokens
+from ..runtime import ledger
 from ..runtime.steps import Steps, call
 
 _DEFAULT_KEY = "reflexion"
@@ -32,6 +35,16 @@ class SimpleMemory:
         if not isinstance(stored, list | tuple | None):
             raise TypeError(f"memory_get must return a list of strings or None, not {type(stored).__name__}")
         return [str(text) for text in stored or ()]
+
+    def recall(self, task_type: str | None, room: int) -> Steps[list[ShownLesson]]:
+        texts = yield from self.read(task_type)
+        kept: list[ShownLesson] = []
+        for text in reversed(texts):
+            if (room := room - estimate_tokens(text)) < 0:
+                ledger.warn(f"Only the latest {len(kept)} of {len(texts)} stored lessons fit in lesson_tokens.")
+                break
+            kept.append({"id": None, "text": text, "why": "stored under this key", "feedback": "", "example": None})
+        return kept[::-1]
 
     def append(self, task_type: str | None, texts: list[str]) -> Steps[None]:
         known = (yield from self.read(task_type)) if texts else []

@@ -5,21 +5,21 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from ..core.errors import ConfigError, StoreError, describe
-from ..core.files import load_json, read_text
-from .records import Episode, Event, Lesson, Outcome, Record
+from ..core.files import load_json, read_text, replacing
+from .records import Episode, Event, Example, Lesson, Outcome, Record
 from .stats import trend
 from .store import Store
 
-_FORMAT = 1
+_FORMAT = 2
 _CATALOG = "indexes/memory-catalog.json"
-_FOLDERS = ("semantic", "procedural", "episodic", "meta")
+_FOLDERS = ("semantic", "procedural", "examples", "episodic", "open", "meta")
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d|untyped")
 
 
@@ -75,26 +75,28 @@ def _catalog(root: Path) -> _Catalog:
 def export_to(store: Store, root: Path) -> None:
     files: dict[str, Any] = {}
     with store.reading():
-        for lesson in store.lessons():
+        for lesson in store.all():
             history = [event.model_dump(mode="json") for event in store.history(lesson.id)]
             files[f"{lesson.kind}/{_name(lesson.task_type)}/{_name(lesson.id)}.json"] = lesson.model_dump(
                 mode="json"
             ) | {"history": history}
-        for episode in store.episodes():
-            files[f"episodic/{_name(episode.task_type)}/{_name(episode.id)}.json"] = episode.model_dump(mode="json")
+        for folder, shelf in (("examples", store.examples), ("episodic", store.episodes), ("open", store.open_runs)):
+            for record in shelf.all():
+                files[f"{folder}/{_name(record.task_type)}/{_name(record.id)}.json"] = record.model_dump(mode="json")
         by_type: dict[str | None, list[Outcome]] = defaultdict(list)
-        for outcome in store.outcomes():
+        for outcome in store.outcomes.all():
             by_type[outcome.task_type].append(outcome)
     for task_type, outcomes in by_type.items():
         meta = _MetaFile(insight=trend(task_type or "", [outcome.passed for outcome in outcomes]), outcomes=outcomes)
         files[f"meta/{_name(task_type)}/outcomes.json"] = meta.model_dump(mode="json")
     stale = set(_catalog(root).files) - files.keys() if (root / _CATALOG).exists() else set()
-    files[_CATALOG] = _Catalog(format=_FORMAT, files=list(files)).model_dump()
-    for name, content in files.items():
-        with _blaming(root / name, "write"):
-            path = _inside(root, name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    files = {_CATALOG: _Catalog(format=_FORMAT, files=list(files)).model_dump(), **files}
+    with _blaming(root, "write"), ExitStack() as renames:  # Nothing is replaced until all is written; the catalog last.
+        for name, content in files.items():
+            with _blaming(root / name, "write"):
+                path, text = _inside(root, name), json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+                path.parent.mkdir(parents=True, exist_ok=True)
+                renames.enter_context(replacing(path)).write_text(text, encoding="utf-8")
     for name in stale:  # Left by an earlier export into this folder.
         with _blaming(root / name, "remove"):
             if name.split("/")[0] in _FOLDERS and ".." not in name:
@@ -113,12 +115,43 @@ def import_from(store: Store, root: Path) -> int:
                 data, folder = load_json(read_text(_inside(root, name))), name.split("/")[0]
                 if folder == "meta":
                     for outcome in _MetaFile.model_validate(data).outcomes:
-                        store.add_outcome(outcome)
-                elif folder != "episodic":
+                        _take_outcome(store, outcome)
+                elif folder == "examples":
+                    _take_example(store, Example.model_validate(data))
+                elif folder in {"episodic", "open"}:
+                    _take_episode(store, Episode.model_validate(data), is_open=folder == "open")
+                else:
                     changed += _take_lesson(store, _LessonFile.model_validate(data))
-                elif store.episode((episode := Episode.model_validate(data)).id) is None:
-                    store.save_episode(episode)
     return changed
+
+
+def _take_outcome(store: Store, outcome: Outcome) -> None:
+    """A verdict that differs from ours replaces it only if that is a person's, in the episode."""
+    known, episode = store.outcomes.find(outcome.run_id), store.episodes.find(outcome.run_id)
+    if known is None or (episode and episode.review and episode.first_try == outcome.passed != known.passed):
+        store.outcomes.save(outcome)
+        store.count_outcome(outcome)
+        if known:
+            store.count_outcome(known, -1)
+
+
+def _take_example(store: Store, example: Example) -> None:
+    if not example.id.isprintable():
+        raise ConfigError("an example needs a printable id.")
+    if (known := store.examples.find(example.id)) is None or known.updated_at < example.updated_at:
+        if known:
+            store.examples.delete(known)
+        store.examples.save(example)
+
+
+def _take_episode(store: Store, episode: Episode, is_open: bool) -> None:
+    """One that is already here is replaced only by its ended or reviewed self."""
+    ended = store.episodes.find(episode.id)
+    if is_open and not (ended or store.open_runs.find(episode.id)):
+        store.open_runs.save(episode)
+    elif not is_open and (ended is None or (episode.review and not ended.review and ended.task)):
+        store.open_runs.delete(episode.id)
+        store.episodes.save(episode)
 
 
 def _take_lesson(store: Store, file: _LessonFile) -> bool:

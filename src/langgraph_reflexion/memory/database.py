@@ -1,9 +1,8 @@
 """What the store needs of a database, and the schema that both kinds share."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from ..core.errors import StoreError, describe
@@ -34,11 +33,21 @@ MIGRATIONS: list[list[str]] = [
         "{full_text}",
         "{full_text_extra}",
     ],
+    [
+        "ALTER TABLE reflexion_outcomes ADD COLUMN aided INTEGER",
+        "ALTER TABLE reflexion_outcomes ADD COLUMN shown TEXT",
+        "CREATE INDEX reflexion_outcomes_latest ON reflexion_outcomes (ns, task_type, aided, seq)",
+        "CREATE INDEX reflexion_lessons_value ON reflexion_lessons (ns, value, seq)",
+    ],
 ]
 
 
+OF_TYPE = "(? = '' OR task_type IN (?, ''))"
+"""A condition that takes the task type twice, or "" twice for any."""
+
+
 class Database(ABC):
-    """One connection, used by one thread at a time. SQL is written with `?` placeholders."""
+    """SQL is written with `?` placeholders."""
 
     name: str
     """Where it is, without any password."""
@@ -46,11 +55,14 @@ class Database(ABC):
     errors: tuple[type[Exception], ...]
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
         self._closed = False
 
     @abstractmethod
     def run(self, sql: str, *values: Any) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def _held(self) -> AbstractContextManager[object]:
+        """Gives this thread a connection to itself."""
 
     @abstractmethod
     def _begin(self, writing: str | None) -> None: ...
@@ -64,21 +76,21 @@ class Database(ABC):
 
     @abstractmethod
     def index_terms(self, seq: int, terms: Sequence[str]) -> None:
-        """Put a lesson in the full-text index, or with no terms take it out."""
+        """Put a record in the full-text index, or with no terms take it out."""
 
     @abstractmethod
-    def matching(self, terms: Sequence[str], limit: int) -> list[int]:
-        """The lessons that best match any of the terms."""
+    def matching(self, terms: Sequence[str], limit: int, task_type: str | None) -> list[int]:
+        """The records that best match any of the terms. With a task type, only those of that type or of none."""
 
     @abstractmethod
-    def prepare_vectors(self) -> None: ...
+    def prepare_vectors(self, size: int) -> None: ...
 
     @abstractmethod
     def add_vector(self, space: str, seq: int, vector: Any) -> None: ...
 
     @abstractmethod
-    def nearest(self, space: str, vector: Any, limit: int) -> dict[int, float]:
-        """The cosine of each of the nearest lessons that are not retired."""
+    def nearest(self, space: str, vector: Any, limit: int, task_type: str | None, among: int) -> dict[int, float]:
+        """The cosine of each of the nearest records that are not retired, `among` about that many."""
 
     @abstractmethod
     def scrub(self) -> None:
@@ -99,7 +111,7 @@ class Database(ABC):
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        with self._lock:
+        with self._held():
             if self._closed:
                 raise StoreError(f"The memory at {self.name} is closed.")
             try:
@@ -108,9 +120,8 @@ class Database(ABC):
                 raise StoreError(f"The memory at {self.name} cannot be used: {describe(error)}") from None
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._disconnect()
+        self._closed = True
+        self._disconnect()
 
     def has_vectors(self) -> bool:
         return "reflexion_vectors" in self._tables()

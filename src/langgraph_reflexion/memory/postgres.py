@@ -1,13 +1,19 @@
 """PostgreSQL, for a memory that many machines share: its own full-text search, and pgvector."""
 
+import queue
 import re
+import threading
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from ..core.errors import StoreError, describe, require
 from ..core.secrets import hold
-from .database import Database
+from .database import OF_TYPE, Database
+
+_CONNECTIONS = 4
+_EXACT_BELOW = 2_000  # So few vectors are scanned as fast as an index finds them, and none is missed.
 
 
 def is_postgres(location: object) -> bool:
@@ -25,7 +31,11 @@ class Postgres(Database):
             "full_text": "CREATE TABLE reflexion_text (seq BIGINT PRIMARY KEY, terms TSVECTOR NOT NULL)",
             "full_text_extra": "CREATE INDEX reflexion_text_terms ON reflexion_text USING GIN (terms)",
         }
-        self._connection = connect(url)
+        # Not psycopg's pool, which reports a server that is down only after a timeout, and without the cause.
+        self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
+        self._mine = threading.local()
+        for _ in range(_CONNECTIONS):
+            self._idle.put(None)
         try:
             self.migrate()
         except BaseException:
@@ -33,8 +43,18 @@ class Postgres(Database):
             raise
 
     def run(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
-        cursor = self._connection.execute(sql.replace("?", "%s"), values or None)
+        cursor = self._mine.connection.execute(sql.replace("?", "%s"), values or None)
         return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def _held(self) -> Iterator[None]:
+        self._mine.connection = self._idle.get()
+        try:
+            if self._mine.connection is None and not self._closed:
+                self._mine.connection = connect(self._url)
+            yield
+        finally:
+            self._idle.put(self._mine.connection)
 
     def _begin(self, writing: str | None) -> None:
         begin = "BEGIN ISOLATION LEVEL REPEATABLE READ"
@@ -45,13 +65,14 @@ class Postgres(Database):
         try:
             self.run(begin)
         except self._driver.OperationalError:
-            if not self._connection.closed:
+            if not self._mine.connection.closed:
                 raise
-            self._connection = connect(self._url)  # The server restarted, or dropped an idle connection.
+            self._mine.connection = connect(self._url)  # The server restarted, or dropped an idle connection.
             self.run(begin)
 
     def _disconnect(self) -> None:
-        self._connection.close()
+        for connection in [self._idle.get() for _ in range(_CONNECTIONS)]:
+            self._idle.put(connection and connection.close())
 
     def _tables(self) -> set[str]:
         sql = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema() AND starts_with(tablename, 'reflexion_')"
@@ -65,25 +86,50 @@ class Postgres(Database):
         else:
             self.run("DELETE FROM reflexion_text WHERE seq = ?", seq)
 
-    def matching(self, terms: Sequence[str], limit: int) -> list[int]:
+    def matching(self, terms: Sequence[str], limit: int, task_type: str | None) -> list[int]:
         query = " | ".join(f"'{term}'" for term in terms)
-        sql = "SELECT seq FROM reflexion_text WHERE terms @@ ?::tsquery ORDER BY ts_rank(terms, ?::tsquery, 1) DESC LIMIT ?"
-        return [seq for (seq,) in self.run(sql, query, query, limit)]
+        sql = f"""SELECT seq FROM reflexion_text JOIN reflexion_lessons USING (seq)
+            WHERE terms @@ ?::tsquery AND {OF_TYPE} ORDER BY ts_rank(terms, ?::tsquery, 1) DESC LIMIT ?"""
+        return [seq for (seq,) in self.run(sql, query, *[task_type or ""] * 2, query, limit)]
 
-    def prepare_vectors(self) -> None:
+    def prepare_vectors(self, size: int) -> None:
         if not self.has_vectors():
             self.run("CREATE EXTENSION IF NOT EXISTS vector")
             self.run("CREATE TABLE reflexion_vectors (space TEXT, seq BIGINT, vector VECTOR, PRIMARY KEY (space, seq))")
+        if kind := self._indexable(size):
+            self.run(
+                f"CREATE INDEX IF NOT EXISTS reflexion_vectors_{size} ON reflexion_vectors "
+                f"USING hnsw ((vector::{kind}({size})) {kind}_ip_ops) WHERE vector_dims(vector) = {size}"
+            )
+
+    def _indexable(self, size: int) -> str | None:
+        """The type that vectors of a size are indexed as. Before 0.8, pgvector loses rows when it filters an index."""
+        ((version,),) = self.run("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
+        if tuple(map(int, version.split(".")[:2])) < (0, 8):
+            return None
+        return "vector" if size <= 2000 else "halfvec" if size <= 4000 else None
 
     def add_vector(self, space: str, seq: int, vector: Any) -> None:
         sql = "INSERT INTO reflexion_vectors VALUES (?, ?, ?::vector) ON CONFLICT DO NOTHING"
         self.run(sql, space, seq, str(vector.tolist()))
 
-    def nearest(self, space: str, vector: Any, limit: int) -> dict[int, float]:
-        # An exact scan. An HNSW index filters after it searches, and would lose a small namespace's rows.
-        sql = """SELECT seq, -(vector <#> ?::vector) AS cosine FROM reflexion_vectors JOIN reflexion_lessons USING (seq)
-            WHERE space = ? AND status != 'retired' ORDER BY cosine DESC LIMIT ?"""
-        return dict(self.run(sql, str(vector.tolist()), space, limit))
+    def nearest(self, space: str, vector: Any, limit: int, task_type: str | None, among: int) -> dict[int, float]:
+        size, values = len(vector), (str(vector.tolist()), space, *[task_type or ""] * 2, limit)
+
+        def by(distance: str) -> dict[int, float]:
+            sql = f"""SELECT seq, {distance} AS distance FROM reflexion_vectors JOIN reflexion_lessons USING (seq)
+                WHERE space = ? AND vector_dims(vector) = {size} AND status != 'retired' AND {OF_TYPE}
+                ORDER BY distance LIMIT ?"""
+            return {seq: -distance for seq, distance in self.run(sql, *values)}
+
+        if among >= _EXACT_BELOW and (kind := self._indexable(size)):
+            # The planner guesses that few rows pass the filters, and would sort them all.
+            self.run("SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL enable_sort = off")
+            found = by(f"vector::{kind}({size}) <#> ?::{kind}({size})")
+            self.run("SET LOCAL enable_sort = DEFAULT")
+            if len(found) == limit:
+                return found
+        return by("vector <#> ?::vector")
 
     def scrub(self) -> None:
         """Nothing to do from here: dead rows go with the server's next vacuum."""

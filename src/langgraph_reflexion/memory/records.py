@@ -1,4 +1,7 @@
-"""What a memory holds. These models are also its stored and exported format: add fields, never change one."""
+"""What a memory holds. These models are also its stored and exported format: add fields, never change one.
+
+A new field needs a new version of the schema and of the export, because older releases refuse it.
+"""
 
 import time
 from collections.abc import Iterable
@@ -8,6 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt
 
 from ..core import limits
+from ..core.records import ToolUse
 from ..core.text import storable
 
 Kind = Literal["semantic", "procedural"]
@@ -69,6 +73,10 @@ class Lesson(Record):
     """The ids of the episodes behind it: the first and the latest, up to 50."""
     supersedes: list[Label] = []
     """Lessons that retire once this one is active."""
+    together: list[Label] = []
+    """Lessons that one task needed beside this one. They are recalled with it."""
+    on_hold: bool = False
+    """A candidate that may be one task's answer or a page's words. It is not tried."""
     credit: dict[Text, Tally] = {}
     """Outcomes by task type; "" stands for tasks with none."""
     reason: Text | None = None
@@ -111,6 +119,31 @@ class Recall(list[Lesson]):
     """The ids of those that `holdout` kept back. Pass them on to `record_outcome`."""
 
 
+class Example(Record):
+    """A task and what passed it. Its id is that of the run that it came from, if any."""
+
+    id: Label
+    task: Text
+    answer: Text
+    steps: list[ToolUse] = []
+    """The tool calls that led to the answer, without those that failed."""
+    task_type: Label | None = None
+    source: Literal["passed", "corrected", "approved", "seeded"]
+    status: Status = "active"
+    strikes: NonNegativeInt = 0
+    """Failures of runs that were shown it, weighted by its part in them, since the last such run that passed."""
+    created_at: AwareDatetime
+    updated_at: AwareDatetime
+
+
+class Review(Record):
+    """A person's word on a run's answer."""
+
+    passed: bool
+    comment: Text = ""
+    correction: Text | None = None
+
+
 class Episode(Record):
     """One run. Its id is the run's."""
 
@@ -122,13 +155,38 @@ class Episode(Record):
     answer: Text = ""
     attempts: NonNegativeInt = 0
     passed: bool | None = None
-    """None if there was no evaluator."""
+    """None until an evaluator or a person has judged it."""
     first_try: bool | None = None
     feedback: list[Text] = []
     lessons_used: list[Label] = []
     lessons_learned: list[Label] = []
     summary: Text | None = None
     """Written by `consolidate`, for the batch of episodes that this one was in."""
+    lessons_withheld: list[Label] = []
+    examples_used: list[Label] = []
+    examples_blamed: dict[Label, NonNegativeInt] = {}
+    """Strikes for those that hold what the first attempt got wrong."""
+    aided: bool | None = None
+    """Whether it was shown anything that the memory can step back from."""
+    steps: list[ToolUse] = []
+    review: Review | None = None
+    is_research: bool = False
+    is_retry: bool = False
+    """The answer is not the first that was judged."""
+    is_whole: bool = False
+    """Neither the task nor the answer was shortened, so they can be an example."""
+
+    def blanked(self) -> "Episode":
+        texts = {"task": "", "answer": "", "feedback": [], "tags": [], "summary": "", "steps": [], "is_whole": False}
+        return self.model_copy(update=texts | {"review": self.review and Review(passed=self.review.passed)})
+
+
+class Shown(Record):
+    """The ids that an outcome was credited to, so that it can be taken back."""
+
+    lessons: list[Label] = []
+    withheld: list[Label] = []
+    examples: list[Label] = []
 
 
 class Outcome(Record):
@@ -138,6 +196,8 @@ class Outcome(Record):
     at: AwareDatetime
     task_type: Label | None = None
     passed: bool
+    aided: bool | None = None
+    shown: Shown = Shown()
 
 
 class Event(Record):

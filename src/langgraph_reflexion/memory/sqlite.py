@@ -1,14 +1,16 @@
 """The default database: one SQLite file, with FTS5 and vectors scored by NumPy."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import StoreError
 from ..core.text import any_term_query
-from .database import Database
+from .database import OF_TYPE, Database
 
 _WAIT_SECONDS = 60
 _CHECKED_BYTES = 64_000_000  # A larger file would take too long to check on opening. Its damage shows when it is read.
@@ -20,7 +22,7 @@ class Sqlite(Database):
 
     def __init__(self, location: str) -> None:
         super().__init__()
-        self.name = location
+        self.name, self._lock = location, threading.RLock()
         self.dialect = {
             "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
             "real": "REAL",
@@ -66,12 +68,16 @@ class Sqlite(Database):
     def run(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
         return self._connection.execute(sql, values).fetchall()
 
+    def _held(self) -> AbstractContextManager[object]:
+        return self._lock
+
     def _begin(self, writing: str | None) -> None:
         self.run("BEGIN" if writing is None else "BEGIN IMMEDIATE")
 
     def _disconnect(self) -> None:
-        self._connection.close()
-        self._vectors.clear()
+        with self._lock:
+            self._connection.close()
+            self._vectors.clear()
 
     def _tables(self) -> set[str]:
         return {name for (name,) in self.run("SELECT name FROM sqlite_master")}
@@ -82,11 +88,12 @@ class Sqlite(Database):
         else:
             self.run("DELETE FROM reflexion_text WHERE rowid = ?", seq)
 
-    def matching(self, terms: Sequence[str], limit: int) -> list[int]:
-        sql = "SELECT rowid FROM reflexion_text WHERE reflexion_text MATCH ? ORDER BY rank LIMIT ?"
-        return [seq for (seq,) in self.run(sql, any_term_query(list(terms)), limit)]
+    def matching(self, terms: Sequence[str], limit: int, task_type: str | None) -> list[int]:
+        sql = f"""SELECT seq FROM reflexion_text CROSS JOIN reflexion_lessons ON seq = reflexion_text.rowid
+            WHERE reflexion_text MATCH ? AND {OF_TYPE} ORDER BY rank LIMIT ?"""
+        return [seq for (seq,) in self.run(sql, any_term_query(list(terms)), *[task_type or ""] * 2, limit)]
 
-    def prepare_vectors(self) -> None:
+    def prepare_vectors(self, size: int) -> None:
         self.run(
             "CREATE TABLE IF NOT EXISTS reflexion_vectors (space TEXT, seq INTEGER, vector BLOB, PRIMARY KEY (space, seq))"
         )
@@ -94,7 +101,7 @@ class Sqlite(Database):
     def add_vector(self, space: str, seq: int, vector: Any) -> None:
         self.run("INSERT OR IGNORE INTO reflexion_vectors VALUES (?, ?, ?)", space, seq, vector.astype("<f4").tobytes())
 
-    def nearest(self, space: str, vector: Any, limit: int) -> dict[int, float]:
+    def nearest(self, space: str, vector: Any, limit: int, task_type: str | None, among: int) -> dict[int, float]:
         import numpy as np
 
         if not (blocks := self._load_vectors(space)):
@@ -102,11 +109,13 @@ class Sqlite(Database):
         seqs = np.concatenate([block_seqs for block_seqs, _ in blocks])
         cosines = np.concatenate([np.einsum("ij,j->i", matrix, vector) for _, matrix in blocks])
         width = limit
-        while True:  # Retired lessons keep their vectors, so look wider until enough live ones are in.
+        while True:  # Retired records keep their vectors, so look wider until enough live ones are in.
             top = np.argpartition(-cosines, min(width, len(seqs) - 1))[:width]
             found = {int(seqs[i]): float(cosines[i]) for i in top}
-            sql = "SELECT seq FROM reflexion_lessons WHERE seq IN (SELECT value FROM json_each(?)) AND +status != 'retired'"
-            live = sorted((seq for (seq,) in self.run(sql, str(list(found)))), key=lambda seq: -found[seq])
+            sql = f"""SELECT seq FROM reflexion_lessons
+                WHERE seq IN (SELECT value FROM json_each(?)) AND +status != 'retired' AND {OF_TYPE}"""
+            rows = self.run(sql, str(list(found)), *[task_type or ""] * 2)
+            live = sorted((seq for (seq,) in rows), key=lambda seq: -found[seq])
             if len(live) >= limit // 2 or width >= len(seqs):
                 return {seq: found[seq] for seq in live[:limit]}
             width *= 8

@@ -14,9 +14,9 @@ _LEAST_RUNS = 20
 
 def statistics(store: Store) -> dict[str, Any]:
     verdicts: dict[str, list[int]] = defaultdict(list)
-    for task_type, passed in store.verdicts():
+    for task_type, passed in store.outcomes.verdicts():
         verdicts[task_type].append(passed)
-    counts = dict.fromkeys(("candidate", "active", "retired"), 0) | store.statuses()
+    counts = store.statuses()
     lessons = [_effect(lesson) for lesson in store.with_outcomes()]
     insights = [text for name, runs in verdicts.items() if (text := trend(name, runs))]
     for lesson in lessons:
@@ -27,7 +27,8 @@ def statistics(store: Store) -> dict[str, Any]:
             f"{counts['candidate']} candidates await a trial or a review, against {counts['active']} active."
         )
     return {
-        "counts": counts | {"episodes": store.episode_count(), "outcomes": sum(map(len, verdicts.values()))},
+        "counts": counts | {"episodes": store.episodes.count(), "outcomes": sum(map(len, verdicts.values()))},
+        "examples": store.examples.statuses(),
         "task_types": {name: _progress(runs) for name, runs in sorted(verdicts.items())},
         "lessons": lessons,
         "insights": insights,

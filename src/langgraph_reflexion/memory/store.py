@@ -1,40 +1,27 @@
-"""One namespace's rows. All SQL that both databases share is here; callers hold the transaction."""
+"""One namespace: its lessons, with its examples and runs beside them. Callers hold the transaction."""
 
-import hashlib
 import json
-from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
-from ..core.errors import ConfigError, StoreError
+from ..core.errors import ConfigError
 from .database import Database
-from .records import Episode, Event, Lesson, Outcome, Record, now
+from .journal import Episodes, Outcomes
+from .records import Event, Lesson, Outcome, now
+from .shelf import ExampleShelf, Shelf, key_of, parsed, text_key
 from .terms import specific_terms
 
-R = TypeVar("R", bound=Record)
-_RECENT = 40
 
+class Store(Shelf[Lesson]):
+    model = Lesson
 
-def searchable(lesson: Lesson) -> frozenset[str]:
-    return specific_terms(" ".join([lesson.text, lesson.feedback, lesson.task, *lesson.tags]))
-
-
-def _key(*parts: str | None) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
-
-
-def _text_key(task_type: str | None, text: str) -> str:
-    return _key(task_type, " ".join(text.casefold().split()).rstrip(".!")) if text else ""
-
-
-class Store:
     def __init__(self, database: Database, namespace: str) -> None:
-        self.db = database
-        self.ns = json.dumps(namespace)  # ASCII whatever it holds, and distinct for distinct names.
-        self.prefix = _key(namespace)[:10]
-        """Goes before each indexed term, so that one namespace's lessons never crowd out another's."""
+        # As JSON, a name is ASCII whatever it holds, and with a suffix it can be no other namespace's.
+        super().__init__(database, json.dumps(namespace), key_of(namespace)[:10])
+        self.examples = ExampleShelf(database, f"{self.ns}:examples", key_of(namespace, "examples")[:10])
+        self.episodes = Episodes(database, self.ns)
+        self.open_runs = Episodes(database, f"{self.ns}:open")
+        """Runs that have begun and not ended, so that feedback on them has somewhere to go."""
+        self.outcomes = Outcomes(database, self.ns)
 
     def reading(self) -> AbstractContextManager[None]:
         return self.db.transaction()
@@ -42,101 +29,50 @@ class Store:
     def writing(self) -> AbstractContextManager[None]:
         return self.db.transaction(writing=self.ns)
 
-    def _parse(self, model: type[R], rows: Iterable[tuple[Any, ...]]) -> list[R]:
-        try:
-            return [model.model_validate_json(row[0]) for row in rows]
-        except ValidationError as error:
-            raise StoreError(
-                f"The memory at {self.db.name} holds a damaged record: {error.errors()[0]['msg']}"
-            ) from None
+    def terms(self, item: Lesson) -> frozenset[str]:
+        return specific_terms(" ".join([item.text, item.feedback, item.task, *item.tags]))
 
-    # Lessons
-
-    def _lessons(self, condition: str, *values: Any) -> list[Lesson]:
-        return self._parse(
-            Lesson, self.db.run(f"SELECT data FROM reflexion_lessons WHERE ns = ? {condition}", self.ns, *values)
-        )
-
-    def find(self, lesson_id: str) -> Lesson | None:
-        is_id = isinstance(lesson_id, str) and lesson_id.isprintable()
-        return next(iter(self._lessons("AND id = ?", lesson_id)), None) if is_id else None
+    def embeddable(self, item: Lesson) -> str:
+        return f"{item.text}\n{item.task}".strip()
 
     def get(self, lesson_id: str) -> Lesson:
         if (lesson := self.find(lesson_id)) is None:
             raise ConfigError(f"There is no lesson {lesson_id!r:.60} in this memory.")
         return lesson
 
-    def lessons(self, status: str | None = None) -> list[Lesson]:
-        return self._lessons("AND status = ? ORDER BY seq", status) if status else self._lessons("ORDER BY seq")
+    def like_text(self, lesson: Lesson) -> list[Lesson]:
+        """Those of its task type whose text is the same but for case and spacing."""
+        return self.select("AND text_key = ?", text_key(lesson.task_type, lesson.text))
 
-    def numbered(self, seqs: Iterable[int]) -> dict[int, Lesson]:
-        sql = f"SELECT data, seq, ns FROM reflexion_lessons WHERE seq IN ({', '.join(str(int(s)) for s in [0, *seqs])})"
-        rows = [row for row in self.db.run(sql) if row[2] == self.ns]
-        return dict(zip((row[1] for row in rows), self._parse(Lesson, rows), strict=True))
+    def like_feedback(self, lesson: Lesson) -> list[Lesson]:
+        key = text_key(lesson.task_type, lesson.feedback)
+        return self.select("AND feedback_key = ? LIMIT 40", key) if key else []
 
-    def after(self, seq: int, limit: int) -> dict[int, Lesson]:
-        sql = "SELECT seq FROM reflexion_lessons WHERE ns = ? AND seq > ? ORDER BY seq LIMIT ?"
-        return dict(sorted(self.numbered(row[0] for row in self.db.run(sql, self.ns, seq, limit)).items()))
-
-    def best_of(self, task_type: str, status: str, limit: int) -> list[Lesson]:
-        return self._lessons(
-            "AND status = ? AND task_type = ? ORDER BY value DESC, seq DESC LIMIT ?", status, task_type, limit
-        )
-
-    def same_text(self, lesson: Lesson) -> list[Lesson]:
-        return self._lessons("AND text_key = ?", _text_key(lesson.task_type, lesson.text))
-
-    def same_feedback(self, lesson: Lesson) -> list[Lesson]:
-        key = _text_key(lesson.task_type, lesson.feedback)
-        return self._lessons("AND feedback_key = ? LIMIT ?", key, _RECENT) if key else []
-
-    def recent(self, task_type: str | None) -> list[Lesson]:
-        """A fixed number, so that a write costs the same in a store of any size."""
-        return self._lessons("AND task_type = ? ORDER BY seq DESC LIMIT ?", task_type or "", _RECENT)
+    def mentioning(self, run_id: str) -> list[Lesson]:
+        """The lessons with a run among their evidence. It reads every row, as their episode may be gone."""
+        quoted = json.dumps(run_id, ensure_ascii=False)
+        return [x for x in self.select("AND replace(data, ?, '') != data", quoted) if run_id in x.evidence]
 
     def due(self) -> list[Lesson]:
-        return self._lessons("AND due_at <= ?", now().timestamp())
+        return self.select("AND due_at <= ?", now().timestamp())
 
     def least_valuable(self, limit: int) -> list[Lesson]:
-        return self._lessons("AND status IN ('active', 'candidate') ORDER BY value, seq LIMIT ?", limit)
+        return self.select("AND status IN ('active', 'candidate') ORDER BY value, seq LIMIT ?", limit)
 
     def with_outcomes(self) -> list[Lesson]:
-        return self._lessons("AND outcomes > 0 ORDER BY seq")
-
-    def statuses(self) -> dict[str, int]:
-        return dict(self.db.run("SELECT status, count(*) FROM reflexion_lessons WHERE ns = ? GROUP BY status", self.ns))
+        return self.select("AND outcomes > 0 ORDER BY seq")
 
     def save(self, lesson: Lesson, *events: Event) -> Lesson:
-        """Write a lesson and the events that explain it, and keep the full-text index in step."""
-        old, live = self.find(lesson.id), lesson.status != "retired"
+        """Write a lesson and the events that explain it."""
         deadlines = [lesson.expires_at, lesson.trial_ends_at if lesson.status == "candidate" else None]
-        columns = {
-            "status": lesson.status,
-            "task_type": lesson.task_type or "",
-            "text_key": _text_key(lesson.task_type, lesson.text),
-            "feedback_key": _text_key(lesson.task_type, lesson.feedback),
-            "value": lesson.confidence + 0.1 * (lesson.status == "active"),
-            "outcomes": sum(tally.uses + tally.withheld for tally in lesson.credit.values()),
-            "due_at": min((moment.timestamp() for moment in deadlines if moment and live), default=None),
-            "data": lesson.model_dump_json(),
-        }
-        ((seq,),) = self.db.run(
-            f"INSERT INTO reflexion_lessons (ns, id, {', '.join(columns)}) VALUES (?, ?{', ?' * len(columns)}) "
-            f"ON CONFLICT (ns, id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in columns)} RETURNING seq",
-            *(self.ns, lesson.id, *columns.values()),
+        self._put(
+            lesson,
+            text_key=text_key(lesson.task_type, lesson.text),
+            feedback_key=text_key(lesson.task_type, lesson.feedback),
+            value=lesson.confidence + 0.1 * (lesson.status == "active"),
+            outcomes=sum(tally.uses + tally.withheld for tally in lesson.credit.values()),
+            due_at=min((at.timestamp() for at in deadlines if at and lesson.status != "retired"), default=None),
         )
-        was_live = old is not None and old.status != "retired"
-        before, after = (
-            searchable(old) if old and was_live else frozenset(),
-            searchable(lesson) if live else frozenset(),
-        )
-        if before != after or was_live != live:
-            if before:
-                self.db.index_terms(seq, [])
-            if after:
-                self.db.index_terms(seq, [self.prefix + term for term in sorted(after)])
-            changes = {f"term:{term}": 1 if term in after else -1 for term in before ^ after}
-            self.count({**changes, "live": live - was_live, "length": len(after) - len(before)})
         for event in events:
             sql = "INSERT INTO reflexion_events (ns, lesson_id, data) VALUES (?, ?, ?)"
             self.db.run(sql, self.ns, lesson.id, event.model_dump_json())
@@ -144,77 +80,23 @@ class Store:
 
     def history(self, lesson_id: str) -> list[Event]:
         sql = "SELECT data FROM reflexion_events WHERE ns = ? AND lesson_id = ? ORDER BY seq"
-        return self._parse(Event, self.db.run(sql, self.ns, lesson_id))
+        return parsed(self.db, Event, self.db.run(sql, self.ns, lesson_id))
 
     def erase_traces(self, lesson: Lesson) -> None:
-        """Blank the episodes behind a lesson; delete its events, its vectors, and terms that no lesson has any more."""
-        for episode in filter(None, map(self.episode, lesson.evidence)):
-            blank = {"task": "", "answer": "", "feedback": [], "tags": [], "summary": ""}
-            self.save_episode(episode.model_copy(update=blank))
+        """Blank the runs behind a lesson; delete their examples, and its events and vectors."""
+        for run_id in lesson.evidence:
+            self.erase_example(run_id)
+            for episodes in (self.episodes, self.open_runs):
+                if episode := episodes.find(run_id):
+                    episodes.save(episode.blanked())
         self.db.run("DELETE FROM reflexion_events WHERE ns = ? AND lesson_id = ?", self.ns, lesson.id)
-        self.db.run("DELETE FROM reflexion_counts WHERE ns = ? AND n = 0", self.ns)
-        if self.db.has_vectors():
-            sql = (
-                "DELETE FROM reflexion_vectors WHERE seq IN (SELECT seq FROM reflexion_lessons WHERE ns = ? AND id = ?)"
-            )
-            self.db.run(sql, self.ns, lesson.id)
+        self.drop_traces(lesson.id)
 
-    # Running totals, which spare every scan of a table
+    def erase_example(self, example_id: str) -> None:
+        if example := self.examples.find(example_id):
+            self.examples.delete(example)
+            self.examples.drop_traces(example_id)
 
-    def count(self, changes: dict[str, int]) -> None:
-        self.db.run(
-            f"INSERT INTO reflexion_counts VALUES {', '.join(['(?, ?, ?)'] * len(changes))} "
-            "ON CONFLICT (ns, name) DO UPDATE SET n = reflexion_counts.n + excluded.n",
-            *(value for name, change in changes.items() for value in (self.ns, name, change)),
-        )
-
-    def counts(self, names: Sequence[str]) -> list[int]:
-        sql = f"SELECT name, n FROM reflexion_counts WHERE ns = ? AND name IN ({', '.join('?' * len(names))})"
-        found = dict(self.db.run(sql, self.ns, *names)) if names else {}
-        return [found.get(name, 0) for name in names]
-
-    # Outcomes and episodes
-
-    def add_outcome(self, outcome: Outcome) -> bool:
-        """False if the run has been counted before."""
+    def count_outcome(self, outcome: Outcome, sign: int = 1) -> None:
         task_type = outcome.task_type or ""
-        is_new = self.db.run(
-            "INSERT INTO reflexion_outcomes (ns, run_id, task_type, passed, at) VALUES (?, ?, ?, ?, ?) "
-            "ON CONFLICT DO NOTHING RETURNING seq",
-            *(self.ns, outcome.run_id, task_type, int(outcome.passed), outcome.at.isoformat()),
-        )
-        if is_new:
-            self.count({f"runs:{task_type}": 1, f"passes:{task_type}": int(outcome.passed)})
-        return bool(is_new)
-
-    def outcomes(self) -> list[Outcome]:
-        rows = self.db.run(
-            "SELECT run_id, at, task_type, passed FROM reflexion_outcomes WHERE ns = ? ORDER BY seq", self.ns
-        )
-        return [
-            Outcome(run_id=run_id, at=at, task_type=kind or None, passed=passed) for run_id, at, kind, passed in rows
-        ]
-
-    def verdicts(self) -> list[tuple[str, int]]:
-        """Each outcome's task type and verdict, in order."""
-        return self.db.run("SELECT task_type, passed FROM reflexion_outcomes WHERE ns = ? ORDER BY seq", self.ns)
-
-    def episode(self, episode_id: str) -> Episode | None:
-        rows = self.db.run("SELECT data FROM reflexion_episodes WHERE ns = ? AND id = ?", self.ns, episode_id)
-        return next(iter(self._parse(Episode, rows)), None)
-
-    def episodes(self) -> list[Episode]:
-        return self._parse(Episode, self.db.run("SELECT data FROM reflexion_episodes WHERE ns = ? ORDER BY n", self.ns))
-
-    def episode_count(self) -> int:
-        return int(self.db.run("SELECT count(*) FROM reflexion_episodes WHERE ns = ?", self.ns)[0][0])
-
-    def save_episode(self, episode: Episode, keep: int | None = None) -> None:
-        """With `keep`, all but that many of the latest episodes are deleted."""
-        latest = self.db.run("SELECT max(n) FROM reflexion_episodes WHERE ns = ?", self.ns)[0][0] or 0
-        self.db.run(
-            "INSERT INTO reflexion_episodes VALUES (?, ?, ?, ?) ON CONFLICT (ns, id) DO UPDATE SET data = excluded.data",
-            *(self.ns, episode.id, latest + 1, episode.model_dump_json()),
-        )
-        if keep is not None:
-            self.db.run("DELETE FROM reflexion_episodes WHERE ns = ? AND n <= ?", self.ns, latest + 1 - keep)
+        self.count({f"runs:{task_type}": sign, f"passes:{task_type}": sign * outcome.passed})

@@ -1,12 +1,14 @@
-"""Lessons' embeddings, kept apart for each embedder."""
+"""Embeddings of lessons and examples, kept apart for each embedder."""
 
 import json
 import uuid
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from .store import Store
+from .database import Database
+from .shelf import Shelf
 
 # Unrelated to any task. Their vectors identify an embedder, and show what similarity it gives to unrelated text.
 _PROBES = [
@@ -18,59 +20,56 @@ _BATCH = 256
 
 
 class Vectors:
-    """Embeds lessons when they are first needed, so that writes stay cheap and a new embedder needs no migration."""
+    """Embeds records when they are first needed, so that writes stay cheap and a new embedder needs no migration."""
 
-    def __init__(self, store: Store, embeddings: Any) -> None:
-        self._store, self._embeddings, self._space = store, embeddings, ""
+    def __init__(self, database: Database, embeddings: Any) -> None:
+        self._db, self._embeddings, self._name = database, embeddings, ""
         self._probes: Any = None
-        self._done = 0
+        self._embed = lru_cache(16)(lambda task: unit(embeddings.embed_query(task)))
 
-    def embed_query(self, task: str) -> Any:
-        """Bring the stored vectors up to date, and embed the task. Holds no transaction while the embedder works."""
-        store = self._store
-        if not self._space:
-            self._identify()
-        while True:
-            with store.reading():
-                last = store.db.run("SELECT max(seq) FROM reflexion_vectors WHERE space = ?", self._space)[0][0]
-                waiting = store.after(max(last or 0, self._done), _BATCH)
-            if not waiting:
-                return unit(self._embeddings.embed_query(task))
-            texts = {seq: f"{lesson.text}\n{lesson.task}".strip() for seq, lesson in waiting.items() if lesson.text}
-            vectors = self._embeddings.embed_documents(list(texts.values())) if texts else []
-            with store.writing():
-                for seq, vector in zip(texts, vectors, strict=True):
-                    store.db.add_vector(self._space, seq, unit(vector))
-            self._done = max(waiting)
-
-    def similar(self, query: Any, limit: int) -> dict[int, float]:
-        """Similarities rescaled so that 0 is unrelated text: some embedders give that a cosine of 0.7."""
+    def similar(self, shelf: Shelf[Any], task: str, limit: int, task_type: str | None = None) -> dict[int, float]:
+        """Similarities by `seq`, rescaled so that 0 is unrelated text: some embedders give that a cosine of 0.7."""
+        with self._db.transaction():
+            (live,) = shelf.counts(["live"])
+        if not live:
+            return {}
+        self._name = self._name or self._identify()
+        self._catch_up(shelf, space := f"{self._name}:{shelf.prefix}")
+        query = self._embed(task)
         base = float(np.clip(np.median(self._probes @ query), 0.0, 0.9))
-        return {
-            seq: (cosine - base) / (1 - base)
-            for seq, cosine in self._store.db.nearest(self._space, query, limit).items()
-        }
+        with self._db.transaction():
+            nearest = self._db.nearest(space, query, limit, task_type, live)
+        return {seq: (cosine - base) / (1 - base) for seq, cosine in nearest.items()}
 
-    def _identify(self) -> None:
-        self._probes = np.array([unit(vector) for vector in self._embeddings.embed_documents(_PROBES)])
+    def _catch_up(self, shelf: Shelf[Any], space: str) -> None:
+        """Holds no transaction while the embedder works."""
+        db, done = self._db, 0
+        while True:
+            with db.transaction():
+                last = db.run("SELECT max(seq) FROM reflexion_vectors WHERE space = ?", space)[0][0]
+                waiting = shelf.after(max(last or 0, done), _BATCH)
+            if not waiting:
+                return
+            if texts := {seq: text for seq, item in waiting.items() if (text := shelf.embeddable(item))}:
+                vectors = self._embeddings.embed_documents(list(texts.values()))
+                with db.transaction(writing=shelf.ns):
+                    for seq, vector in zip(texts, vectors, strict=True):
+                        db.add_vector(space, seq, unit(vector))
+            done = max(waiting)
+
+    def _identify(self) -> str:
+        self._probes = probes = np.array([unit(vector) for vector in self._embeddings.embed_documents(_PROBES)])
         model = getattr(self._embeddings, "model_name", None) or getattr(self._embeddings, "model", None)
         label = f"{type(self._embeddings).__name__} {model if isinstance(model, str) else ''}"
-        db = self._store.db
-        with db.transaction(writing="schema"):
-            db.prepare_vectors()
-            for name, value in db.run("SELECT name, value FROM reflexion_meta WHERE name != 'version'"):
-                known_label, probes = json.loads(value)
-                if (
-                    known_label == label
-                    and np.shape(probes) == self._probes.shape
-                    and np.allclose(probes, self._probes, atol=0.01)
-                ):
-                    embedder = name
-                    break
-            else:
-                embedder = f"embedder-{uuid.uuid4().hex[:8]}"
-                db.set_meta(embedder, json.dumps([label, self._probes.astype(float).round(4).tolist()]))
-        self._space = f"{embedder}:{self._store.prefix}"
+        with self._db.transaction(writing="schema"):
+            self._db.prepare_vectors(probes.shape[1])
+            for name, value in self._db.run("SELECT name, value FROM reflexion_meta WHERE name != 'version'"):
+                known_label, known = json.loads(value)
+                if known_label == label and np.shape(known) == probes.shape and np.allclose(known, probes, atol=0.01):
+                    return str(name)
+            name = f"embedder-{uuid.uuid4().hex[:8]}"
+            self._db.set_meta(name, json.dumps([label, probes.astype(float).round(4).tolist()]))
+            return name
 
 
 def unit(vector: Any) -> Any:

@@ -41,10 +41,12 @@ def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Call:
     return Call(awaitable=bound) if is_async else Call(blocking=bound)
 
 
-def invoke(runnable: Any, *args: Any) -> Call:
+def invoke(runnable: Any, *args: Any, **kwargs: Any) -> Call:
     """A call to `invoke`, or to `ainvoke` where the object has a real one."""
     native = inspect.iscoroutinefunction(getattr(runnable, "ainvoke", None))
-    return Call(partial(runnable.invoke, *args), partial(runnable.ainvoke, *args) if native else None)
+    return Call(
+        partial(runnable.invoke, *args, **kwargs), partial(runnable.ainvoke, *args, **kwargs) if native else None
+    )
 
 
 def together(work: Sequence[Steps[Any]]) -> Call:

@@ -1,11 +1,10 @@
 """`draft` without a search tool: a model's plain reply, or the work of any actor."""
 
 import json
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, cast
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable
 from langgraph.errors import GraphBubbleUp
 from pydantic import BaseModel
@@ -13,11 +12,11 @@ from pydantic import BaseModel
 from ...core.errors import ConfigError, RunError, describe
 from ...core.options import ReflexionOptions
 from ...core.protocols import Actor
-from ...core.records import Attempt, ToolUse
+from ...core.records import Attempt
 from ...core.run import next_num
-from ...core.secrets import redact
-from ...core.text import one_line, shorten
-from ...learning.guidance import guidance, worked_example
+from ...core.text import words
+from ...learning.attempts import tool_uses
+from ...learning.guidance import examples_as_text, examples_as_turns, examples_for, guidance, ruled_out
 from ...models.budget import Budget
 from ...models.model import Model, text_of
 from ...models.profiles import Profile, profile_of
@@ -31,16 +30,21 @@ from ..internals import state_keys
 from ..stage import Logic
 from ..state import State
 
-_STEPS_KEPT = 20
+_RESAMPLES = 2
 
 
 def attempt_logic(model: Model, options: ReflexionOptions) -> Logic:
     def draft(state: State) -> Steps[State]:
-        prompt = partial(_prompt, state, options, options.prompts.solve)
-        reply = yield from model.ask(prompt, sample=len(state.get("attempts", [])))
+        system, sample = instructions(options.prompts.solve, state), len(state.get("attempts", []))
+        wrong = [words(answer) for answer in ruled_out(state, options, system, is_small=True)]
+        # Even when told not to, a small model gives a failed answer again. A warmer sample is cheap: its prompt is cached.
+        for again in range(1 + _RESAMPLES * model.profile.examples):
+            reply = yield from model.ask(partial(_prompt, state, options, system, True), sample=sample + 2 * again)
+            if words(answer := without_thinking(reply.text, system + state["task"])) not in wrong:
+                break
         if reply.cut_off:
             ledger.warn(f"Attempt {next_num(state)} was cut off at the model's output limit.")
-        return _update(state, without_thinking(reply.text, options.prompts.solve + state["task"]))
+        return _update(state, answer)
 
     return draft
 
@@ -51,9 +55,9 @@ def actor_logic(actor: Actor, options: ReflexionOptions) -> Logic:
     is_agent, profile = "messages" in state_keys(actor), profile_of(Bare(None), options)
 
     def draft(state: State) -> Steps[State]:
-        given = _prompt(state, options, "", profile)
+        given = _prompt(state, options, instructions(options.prompts.solve, state), False, profile)
         history = conversation.transcript(conversation.turns(state))
-        request = "\n\n".join(filter(None, [conversation.instructions(state), history, given[-1].text]))
+        request = "\n\n".join(filter(None, [instructions(options.prompts.solve, state), history, given[-1].text]))
         try:
             if callable(actor) and not isinstance(actor, Runnable):
                 result = yield call(actor, request)
@@ -69,7 +73,7 @@ def actor_logic(actor: Actor, options: ReflexionOptions) -> Logic:
             for message in own:
                 if isinstance(message, AIMessage):
                     count_call(message)
-        return _update(state, without_thinking(answer, request), trajectory=_tool_uses(own))
+        return _update(state, without_thinking(answer, request), trajectory=tool_uses(own))
 
     return draft
 
@@ -80,21 +84,28 @@ def custom_attempt_logic(responder: Logic) -> Logic:
         attempt: dict[str, Any] = dict(update["attempts"][-1]) if update.get("attempts") else {}
         answer = update.get("current_attempt") or attempt.get("answer")
         extra = {key: value for key, value in attempt.items() if key not in {"num", "answer"}}
-        return update | _update(state, _text(answer), **extra)
+        return update | _update(state, as_answer(answer), **extra)
 
     return draft
 
 
-def _prompt(state: State, options: ReflexionOptions, standing: str, profile: Profile) -> list[BaseMessage]:
-    system = "\n\n".join(filter(None, [standing, conversation.instructions(state)]))
+def instructions(standing: str, state: State) -> str:
+    return "\n\n".join(filter(None, [standing, conversation.instructions(state)]))
+
+
+def _prompt(
+    state: State, options: ReflexionOptions, system: str, as_turns: bool, profile: Profile
+) -> list[BaseMessage]:
     budget = Budget(profile.prompt_tokens, system, state["task"])
-    request = "\n\n".join(filter(None, [state["task"], guidance(state, options, budget)]))
-    history = conversation.recent_turns(state, budget)
+    advice = guidance(state, options, budget, ruled_out(state, options, system, profile.examples))
+    history, examples = conversation.recent_turns(state, budget), examples_for(state)
+    turns = examples_as_turns(examples, budget) if as_turns else []
+    request = [state["task"], "" if as_turns else examples_as_text(examples, budget), advice]
     return [
         *([SystemMessage(system)] if system else []),
-        *worked_example(state, budget),
+        *turns,
         *history,
-        HumanMessage(request),
+        HumanMessage("\n\n".join(filter(None, request))),
     ]
 
 
@@ -115,20 +126,10 @@ def _outcome(result: Any) -> tuple[str, list[BaseMessage]]:
         messages = [result]
     if result is None:
         raise RunError("The actor returned None. It must return its answer.")
-    return _text(result), messages
+    return as_answer(result), messages
 
 
-def _text(answer: object) -> str:
+def as_answer(answer: object) -> str:
     if isinstance(answer, BaseModel) and not isinstance(answer, BaseMessage):
         return answer.model_dump_json()
     return text_of(json.dumps(answer, default=str, ensure_ascii=False) if isinstance(answer, dict | list) else answer)
-
-
-def _tool_uses(messages: Sequence[BaseMessage]) -> list[ToolUse]:
-    results = {message.tool_call_id: message.text for message in messages if isinstance(message, ToolMessage)}
-    uses = []
-    for used in (used for message in messages if isinstance(message, AIMessage) for used in message.tool_calls):
-        parts = json.dumps(used["args"], default=str), results.get(used["id"] or "", "")
-        args, result = (shorten(redact(one_line(part[:2000])), 300) for part in parts)
-        uses.append(ToolUse(tool=used["name"], args=args, result=result))
-    return uses[-_STEPS_KEPT:]

@@ -8,7 +8,7 @@ from ...core.options import ReflexionOptions
 from ...core.protocols import ChatModel
 from ...core.schemas import AnswerQuestion
 from ...core.text import fit, one_line
-from ...learning.guidance import guidance
+from ...learning.guidance import examples_as_text, examples_for, guidance
 from ...models.answers import ask_for_answer
 from ...models.budget import guarded, quoted
 from ...models.model import Model
@@ -57,10 +57,12 @@ def _prompt(state: State, options: ReflexionOptions, profile: Profile) -> list[B
     prompts = profile.prompts(options)
     opening, budget = research.opening(state, profile, prompts.draft, prompts.draft_examples)
     advice = guidance(state, options, budget)
+    examples = examples_as_text(examples_for(state), budget)
     history = conversation.transcript(conversation.recent_turns(state, budget))
     blind = options.retry == "resample" and state.get("evaluations")
     earlier = "" if blind else budget.take(_earlier_attempts(state, budget.left), "list of earlier attempts")
     parts = [
+        examples,
         history,
         earlier and f"Earlier attempts, latest first:\n{earlier}",
         f"Question: {state.get('task', '')}",

@@ -5,7 +5,7 @@ from langgraph.errors import GraphBubbleUp
 from ...core.errors import RunError, describe
 from ...core.options import ReflexionOptions
 from ...core.protocols import Evaluator
-from ...core.records import Attempt
+from ...core.records import Attempt, Evaluation
 from ...core.secrets import redact
 from ...core.text import storable
 from ...evaluators.base import as_check
@@ -40,7 +40,10 @@ def evaluate_logic(evaluator: Evaluator, options: ReflexionOptions) -> Logic:
         if feedback != result.feedback:
             ledger.warn(f"The evaluator's feedback was trimmed to {options.feedback_tokens} tokens.")
         feedback = redact(storable(feedback.strip()))
-        return {"evaluations": [{"num": num, "passed": result.ok, "score": result.score or 0.0, "feedback": feedback}]}
+        verdict = Evaluation(num=num, passed=result.ok, score=result.score or 0.0, feedback=feedback)
+        if result.kind:
+            verdict["kind"] = result.kind
+        return {"evaluations": [verdict]}
 
     return evaluate
 

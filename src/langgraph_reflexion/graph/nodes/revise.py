@@ -13,7 +13,7 @@ from ...core.schemas import ReviseAnswer
 from ...core.stop import stop_reason
 from ...core.text import words
 from ...grounding.gaps import lacks_nothing
-from ...learning.guidance import guidance
+from ...learning.guidance import examples_as_text, examples_for, guidance
 from ...models.answers import ask_for_answer
 from ...models.budget import guarded
 from ...models.model import Model
@@ -136,12 +136,14 @@ def _prompt(
     prompts, attempts = profile.prompts(options), state.get("attempts")
     opening, budget = research.opening(state, profile, prompts.revise, prompts.revise_examples)
     advice = guidance(state, options, budget)
+    examples = examples_as_text(examples_for(state), budget)
     history = conversation.transcript(conversation.recent_turns(state, budget))
     draft = budget.take((attempts and attempts[-1].get("answer")) or state.get("current_attempt", ""), "draft", 0.3)
     critique = budget.take(state.get("current_reflection", ""), "critique", 0.2)
     focus = " ".join([searches.question(state), *searches.proposed(state)])
     shown = packing.pack(ranked, focus, min(profile.evidence_tokens(options), budget.left), profile.max_sources)
     parts = [
+        examples,
         history,
         draft and guarded(f"Unchecked draft: {draft}\n{critique}".strip()),
         "Sources:\n" + (packing.listed(shown) or "None were found. Say what you could not verify."),

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.embeddings import Embeddings
 
-from tests.memory.test_lifecycle import RULE, outcomes
+from tests.learning.test_lifecycle import RULE, outcomes
 
 
 def texts(lessons):

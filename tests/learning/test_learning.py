@@ -128,13 +128,3 @@ def test_consolidation_is_incremental_and_writes_candidates(memory):
     assert memory.get(steps.id).status == "active"
     memory.record_outcome([refined], passed=True, run_id="trial")
     assert memory.get(steps.id).reason == "superseded"
-
-
-def test_near_duplicates_merge_once_the_merger_is_proven(memory):
-    texts = ["Quote SQL column names.", "Quote all reserved SQL column names.", "Never quote SQL column names."]
-    ids = [memory.add(text).id for text in texts]
-    (merged,) = map(memory.get, memory.consolidate(MockLLM([]))["candidates"])
-    assert (merged.text, set(merged.supersedes), len(memory.lessons("active"))) == (texts[1], set(ids[:2]), 3)
-    assert memory.consolidate(MockLLM([]))["candidates"] == []
-    memory.approve(merged.id)
-    assert [lesson.id for lesson in memory.lessons("active")] == [ids[2], merged.id]

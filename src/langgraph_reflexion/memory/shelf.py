@@ -1,0 +1,159 @@
+"""Records that can be searched: one namespace's lessons, or its examples. Callers hold the transaction."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
+
+from ..core.errors import StoreError
+from ..core.text import term_set
+from .database import Database
+from .records import Example, Lesson, Record
+
+R = TypeVar("R", bound=Record)
+Item = TypeVar("Item", Lesson, Example)
+TASK_CHARS_INDEXED = 4_000
+
+
+def key_of(*parts: str | None) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+
+
+def text_key(task_type: str | None, text: str) -> str:
+    return key_of(task_type, " ".join(text.casefold().split()).rstrip(".!")) if text else ""
+
+
+def parsed(db: Database, model: type[R], rows: Iterable[tuple[Any, ...]]) -> list[R]:
+    try:
+        return [model.model_validate_json(row[0]) for row in rows]
+    except ValidationError as error:
+        raise StoreError(f"The memory at {db.name} holds a damaged record: {error.errors()[0]['msg']}") from None
+
+
+class Shelf(ABC, Generic[Item]):
+    """All shelves share the table `reflexion_lessons` and its indexes. Each has its own value of `ns`."""
+
+    model: type[Item]
+
+    def __init__(self, database: Database, ns: str, prefix: str) -> None:
+        self.db, self.ns = database, ns
+        self.prefix = prefix
+        """Goes before each indexed term, so that one shelf's records never crowd out another's."""
+
+    @abstractmethod
+    def terms(self, item: Item) -> frozenset[str]:
+        """What a record is found by. Stored indexes depend on it."""
+
+    @abstractmethod
+    def embeddable(self, item: Item) -> str: ...
+
+    def select(self, condition: str, *values: Any) -> list[Item]:
+        sql = f"SELECT data FROM reflexion_lessons WHERE ns = ? {condition}"
+        return parsed(self.db, self.model, self.db.run(sql, self.ns, *values))
+
+    def find(self, item_id: str) -> Item | None:
+        is_id = isinstance(item_id, str) and item_id.isprintable()
+        return next(iter(self.select("AND id = ?", item_id)), None) if is_id else None
+
+    def all(self, status: str | None = None) -> list[Item]:
+        return self.select("AND status = ? ORDER BY seq", status) if status else self.select("ORDER BY seq")
+
+    def numbered(self, seqs: Iterable[int]) -> dict[int, Item]:
+        sql = f"SELECT data, seq, ns FROM reflexion_lessons WHERE seq IN ({', '.join(str(int(s)) for s in [0, *seqs])})"
+        rows = [row for row in self.db.run(sql) if row[2] == self.ns]
+        return dict(zip((row[1] for row in rows), parsed(self.db, self.model, rows), strict=True))
+
+    def after(self, seq: int, limit: int) -> dict[int, Item]:
+        sql = "SELECT seq FROM reflexion_lessons WHERE ns = ? AND seq > ? ORDER BY seq LIMIT ?"
+        return dict(sorted(self.numbered(row[0] for row in self.db.run(sql, self.ns, seq, limit)).items()))
+
+    def best_of(self, task_type: str, status: str, limit: int) -> list[Item]:
+        order = "ORDER BY value DESC, seq DESC LIMIT ?"
+        return self.select(f"AND status = ? AND task_type = ? {order}", status, task_type, limit)
+
+    def statuses(self) -> dict[str, int]:
+        found = self.db.run("SELECT status, count(*) FROM reflexion_lessons WHERE ns = ? GROUP BY status", self.ns)
+        return dict.fromkeys(("candidate", "active", "retired"), 0) | dict(found)
+
+    def _put(self, item: Item, **columns: Any) -> Item | None:
+        """Write a record, keep the full-text index in step, and give the one that it replaces."""
+        old = self.find(item.id)
+        columns |= {"status": item.status, "task_type": item.task_type or "", "data": item.model_dump_json()}
+        ((seq,),) = self.db.run(
+            f"INSERT INTO reflexion_lessons (ns, id, {', '.join(columns)}) VALUES (?, ?{', ?' * len(columns)}) "
+            f"ON CONFLICT (ns, id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in columns)} RETURNING seq",
+            *(self.ns, item.id, *columns.values()),
+        )
+        self._reindex(seq, old, item)
+        return old
+
+    def _reindex(self, seq: int, old: Item | None, new: Item | None) -> None:
+        was, now = (self.terms(item) if item and item.status != "retired" else None for item in (old, new))
+        if was == now:
+            return
+        before, after = was or frozenset(), now or frozenset()
+        if before:
+            self.db.index_terms(seq, [])
+        if after:
+            self.db.index_terms(seq, [self.prefix + term for term in sorted(after)])
+        changes = {f"term:{term}": 1 if term in after else -1 for term in before ^ after}
+        self.count({**changes, "live": (was is None) - (now is None), "length": len(after) - len(before)})
+
+    def drop_traces(self, item_id: str, vectors: bool = True) -> None:
+        """Delete a record's vectors, and the terms that no record has any more."""
+        self.db.run("DELETE FROM reflexion_counts WHERE ns = ? AND n = 0", self.ns)
+        if vectors:
+            self._drop_vectors(item_id)
+
+    def _drop_vectors(self, item_id: str) -> None:
+        if self.db.has_vectors():
+            seq = "SELECT seq FROM reflexion_lessons WHERE ns = ? AND id = ?"
+            self.db.run(f"DELETE FROM reflexion_vectors WHERE seq IN ({seq})", self.ns, item_id)
+
+    def count(self, changes: dict[str, int]) -> None:
+        """Change running totals, which spare every scan of a table."""
+        self.db.run(
+            f"INSERT INTO reflexion_counts VALUES {', '.join(['(?, ?, ?)'] * len(changes))} "
+            "ON CONFLICT (ns, name) DO UPDATE SET n = reflexion_counts.n + excluded.n",
+            *(value for name, change in changes.items() for value in (self.ns, name, change)),
+        )
+
+    def counts(self, names: Sequence[str]) -> list[int]:
+        sql = f"SELECT name, n FROM reflexion_counts WHERE ns = ? AND name IN ({', '.join('?' * len(names))})"
+        found = dict(self.db.run(sql, self.ns, *names)) if names else {}
+        return [found.get(name, 0) for name in names]
+
+
+class ExampleShelf(Shelf[Example]):
+    model = Example
+
+    def terms(self, item: Example) -> frozenset[str]:
+        return term_set(self.embeddable(item))
+
+    def embeddable(self, item: Example) -> str:
+        return item.task[:TASK_CHARS_INDEXED]
+
+    def same_task(self, task_type: str | None, task: str) -> list[Example]:
+        return [x for x in self.select("AND text_key = ?", text_key(task_type, task)) if x.task == task]
+
+    def save(self, example: Example) -> Example:
+        value = 0 if example.status == "retired" else 1 if example.source == "passed" else 2
+        key = text_key(example.task_type, example.task)
+        if not self._put(example, text_key=key, feedback_key="", value=value, outcomes=0):
+            self.count({"rows": 1})
+        return example
+
+    def delete(self, example: Example) -> None:
+        self._drop_vectors(example.id)
+        sql = "DELETE FROM reflexion_lessons WHERE ns = ? AND id = ? RETURNING seq"
+        for (seq,) in self.db.run(sql, self.ns, example.id):
+            self._reindex(seq, example, None)
+            self.count({"rows": -1})
+
+    def beyond(self, limit: int) -> list[Example]:
+        """Those to delete so that `limit` remain: retired ones, then the oldest that merely passed, then a person's."""
+        excess = self.counts(["rows"])[0] - limit
+        return self.select("ORDER BY value, seq LIMIT ?", excess) if excess > 0 else []
