@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Generator
+from datetime import date
 from typing import Any
 
 from langgraph_reflexion import ChatEmbedded, Comparison
@@ -16,10 +17,11 @@ spent: Counter[str] = Counter()
 
 
 class CachedModel(ChatEmbedded):
-    """The key is the whole request. Its seed is the sample number."""
+    """The key is the whole request, but for today's date. Its seed is the sample number."""
 
     def _complete(self, request: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
-        key = hashlib.sha256(json.dumps([self.model, request], sort_keys=True).encode()).hexdigest()
+        text = json.dumps([self.model, request], sort_keys=True).replace(f"Today is {date.today()}.", "")
+        key = hashlib.sha256(text.encode()).hexdigest()
         path = CACHE / "replies" / f"{key}.json"
         if path.exists():
             spent["cache_hits"] += 1

@@ -38,7 +38,7 @@ def banking(data: Path, tuning: bool) -> Stream:
     queues = sorted(drawn[20:] if tuning else drawn[:20])
 
     def check_for(gold: str) -> Callable[[str], VerificationResult]:
-        return lambda answer: VerificationResult(answer.strip(" .`\"'").lower() == gold.lower(), "Wrong queue.")
+        return lambda answer: VerificationResult(answer.strip(" \n.`\"'").lower() == gold.lower(), "Wrong queue.")
 
     instructions = f"Route the customer's message. Reply with the name of one queue only:\n{', '.join(queues)}"
     return Stream(

@@ -13,10 +13,15 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _clean_environment(monkeypatch, tmp_path):
+def _clean_environment(monkeypatch, request, tmp_path, tmp_path_factory):
     for name in list(os.environ):
         if name.startswith(("OLLAMA_", "TAVILY_", "LANGSMITH_", "LANGCHAIN_")) or name == "REFLEXION_MEMORY":
             monkeypatch.delenv(name)
+    for role in ("EMBEDDINGS", "RANKER", "JUDGE"):
+        monkeypatch.setenv(f"REFLEXION_{role}", "none")
+    if not request.node.get_closest_marker("real"):
+        monkeypatch.setenv("REFLEXION_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setattr("langgraph_reflexion.core.secrets._held", {})
     monkeypatch.chdir(tmp_path)
 
 

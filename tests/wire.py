@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Status:
     code: int
     message: str = "refused"
+    headers: dict | None = None
 
 
 @dataclass
@@ -139,8 +140,10 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *args):
         pass
 
-    def send(self, *bodies, code=200):
+    def send(self, *bodies, code=200, headers=None):
         self.send_response(code)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
         for body in bodies:
@@ -171,7 +174,7 @@ class Handler(BaseHTTPRequestHandler):
     def refuse(self, status):
         is_hosted = any(part in self.path for part in ("completions", "responses", "messages", "models"))
         error = {"message": status.message, "code": status.code, "type": "error"} if is_hosted else status.message
-        self.send({"error": error, "detail": {"error": status.message}}, code=status.code)
+        self.send({"error": error, "detail": {"error": status.message}}, code=status.code, headers=status.headers)
 
     def chat(self, reply, request):
         for part, provider in PROVIDERS.items():

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from .core.options import ReflexionOptions
     from .core.profile import ModelProfile
     from .core.prompts import Prompts
-    from .core.records import Source, Support, VerificationResult
+    from .core.records import Claim, Source, Support, VerificationResult
     from .core.schemas import AnswerQuestion, Reflection, ReviseAnswer
     from .experiments.batch import run_batch
     from .experiments.compare import Comparison, compare
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .graph.runner import ReflexionResult, areflexion, arun_reflexion_task, reflexion, run_reflexion_task
     from .graph.state import ReflexionState
     from .graph.tracing import Tracer
+    from .grounding.entailment import load_judge
     from .learning.memory import Memory
     from .learning.simple import InMemoryKV
     from .memory.records import Episode, Example, Lesson
@@ -40,6 +41,7 @@ _MODULES = {
     "graph.build": ["create_reflexion_graph"],
     "models.choose": ["load_embeddings", "load_model", "load_ranker"],
     "models.embedded.chat": ["ChatEmbedded"],
+    "grounding.entailment": ["load_judge"],
     "learning.memory": ["Memory"],
     "memory.records": ["Episode", "Example", "Lesson"],
     "learning.simple": ["InMemoryKV"],
@@ -50,7 +52,7 @@ _MODULES = {
     "core.prompts": ["Prompts"],
     "graph.runner": ["ReflexionResult", "areflexion", "arun_reflexion_task", "reflexion", "run_reflexion_task"],
     "core.profile": ["ModelProfile"],
-    "core.records": ["Source", "Support", "VerificationResult"],
+    "core.records": ["Claim", "Source", "Support", "VerificationResult"],
     "core.schemas": ["AnswerQuestion", "Reflection", "ReviseAnswer"],
     "retrieval.local": ["LocalSearch"],
     "graph.state": ["ReflexionState"],
@@ -61,6 +63,7 @@ _MODULES = {
 __all__ = [
     "AnswerQuestion",
     "ChatEmbedded",
+    "Claim",
     "Comparison",
     "ConfigError",
     "Episode",
@@ -95,6 +98,7 @@ __all__ = [
     "create_revisor",
     "create_tool_executor",
     "load_embeddings",
+    "load_judge",
     "load_model",
     "load_ranker",
     "load_tasks",

@@ -1,7 +1,8 @@
 """The memory, and research, as an MCP server (extra `mcp`)."""
 
+import asyncio
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -41,7 +42,8 @@ def _shown(lesson: Lesson) -> dict[str, Any]:
     return {key: value for key, value in lesson.summary().items() if key in _SHOWN}
 
 
-def create_server(memory: Memory, graph: Graph | None = None) -> MCPServer:
+def create_server(memory: Memory, graph: Graph | Callable[[], Graph] | None = None) -> MCPServer:
+    """A function for the graph is called at the first question, so that loading models does not hold up the handshake."""
     server = MCPServer("reflexion", instructions=_INSTRUCTIONS)
 
     @server.tool(annotations=ToolAnnotations(destructive_hint=False))
@@ -124,16 +126,21 @@ def create_server(memory: Memory, graph: Graph | None = None) -> MCPServer:
     return server
 
 
-def _add_research(server: MCPServer, graph: Graph) -> None:
+def _add_research(server: MCPServer, graph: Graph | Callable[[], Graph]) -> None:
+    building = asyncio.Lock()
+
     @server.tool()
     async def research(
         question: str, context: Context, max_iterations: Annotated[int, Field(ge=1, le=10)] = 3
     ) -> dict[str, Any]:
         """Call this for a question that needs sources. It searches and revises, which can take minutes, and returns an
-        answer whose references were really retrieved."""
+        answer whose references were really retrieved, and its claims, each with its verdict and quote."""
+        nonlocal graph
         state: dict[str, Any] = {}
         done, given = 0, {"task": question, "max_iterations": max_iterations}
         with _readable():
+            async with building:
+                graph = await asyncio.to_thread(graph) if callable(graph) else graph
             async for mode, chunk in graph.astream(given, stream_mode=["custom", "values"]):
                 if mode == "values":
                     state = chunk  # type: ignore[assignment]
@@ -141,5 +148,5 @@ def _add_research(server: MCPServer, graph: Graph) -> None:
                     await context.report_progress(done := done + 1, message=chunk["stage"])  # type: ignore[index]
         return {
             "answer": state["current_attempt"],
-            **{key: state[key] for key in ("run_id", "references", "stop_reason", "warnings", "usage")},
+            **{key: state[key] for key in ("run_id", "references", "claims", "stop_reason", "warnings", "usage")},
         }

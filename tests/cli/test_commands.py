@@ -1,12 +1,15 @@
+import io
 import json
 import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
+from langgraph_reflexion import Memory, StoreError
 from langgraph_reflexion.cli import main
 from tests.scripted import DONE, DRAFT, PARIS, RULE, TASK, reply
 from tests.wire import SILENT, Status
@@ -27,7 +30,7 @@ def cli(capsys, ollama):
 def test_ask_picks_a_running_ollama_and_says_so(cli, ollama):
     ollama.script = [DRAFT, DONE]
     code, out, err = cli("ask", TASK, "--docs", "paris.md")
-    assert (code, out) == (0, "Paris is the capital [1].\n\nSources:\n[1] paris - paris.md\n")
+    assert (code, out) == (0, "Paris is the capital [1].\n\nSources:\n[1] paris - paris.md:1\n")
     assert all(text in err for text in ("llama3.1:8b on Ollama", "draft", "execute_tools", "revise"))
 
 
@@ -87,6 +90,8 @@ def test_ctrl_c_leaves_the_thread_resumable(cli, ollama):
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate(timeout=20)[1] and process.returncode == 130
     ollama.script = [DONE]
+    for other, named in ((["--max-iterations", "9"], "another --max-iterations"), (["--docs", "."], "another --docs")):
+        assert (refusal := cli(*args, *other))[0] == 2 and named in refusal[2]
     assert (cli(*args)[0], len(ollama.requests)) == (0, 3)
 
 
@@ -131,3 +136,77 @@ def test_eval_and_batch(cli):
 def test_help_loads_no_heavy_library():
     code = "import sys, langgraph_reflexion.cli; print(sorted({'langgraph', 'langchain_core', 'pydantic'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_ask_shows_claims_with_quotes_and_writes_a_page(cli, ollama, monkeypatch):
+    monkeypatch.setenv("REFLEXION_JUDGE", "ollama:judge")
+    ollama.script = [DRAFT, reply("It is Paris [1]. It has moons [1].", references=["1"]), '{"supported": true}', "no"]
+    _, out, _ = cli("ask", TASK, "--docs", "paris.md", "--max-iterations", "1", "--html", "out/a.html", "--long")
+    assert f'- It is Paris.\n    "{PARIS["content"]}" [1] paris.md:1\n- UNSUPPORTED: It has moons.' in out
+    assert "do not settle" in out and "<mark>" in Path("out/a.html").read_text() and "250 words" in ollama.prompt(1)
+
+
+def test_a_chat_over_files_and_the_web(cli, ollama, serve, monkeypatch):
+    Path(".env").write_text(f"TAVILY_API_KEY=key\nTAVILY_API_BASE_URL={serve([[PARIS]]).url}")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("\nAnd how big is it?\n"))
+    code, out, _ = cli("ask", TASK, "--chat", "--docs", "paris.md", "--search", "tavily")
+    assert (code, out.count("Sources:")) == (0, 2)
+    assert all(text in ollama.prompt(-1) for text in (f"User: {TASK}", "Question: And how big", "] paris:", "] Paris:"))
+
+
+def test_late_feedback_and_examples(cli, ollama):
+    run_id = json.loads(cli("solve", "Which queue?", "--match", ".", "--memory", "lessons.db", "--json")[1])["run_id"]
+    assert cli("feedback", run_id, "--correction", "fees")[:2] == (0, "Recorded as failed: Which queue?\n")
+    Path("seed.csv").write_text("task,expected\nLost my card,cards\n")
+    cli("examples", "seed", "seed.csv")
+    cli("forget", run_id)
+    assert [example["answer"] for example in json.loads(cli("examples", "list", "--json")[1])] == ["cards"]
+    assert cli("feedback", "nope", "--passed")[0] == 2
+
+
+def test_an_actor_by_name(cli):
+    Path("my_agent.py").write_text("def agent(task):\n    return 'yes'\n")
+    Path("t.csv").write_text("task,expected\nIs it?,yes\n")
+    assert (
+        "1 of 1" in cli("batch", "t.csv", "--out", "b.jsonl", "--actor", "my_agent:agent", "--feedback", "verdict")[1]
+    )
+
+
+def test_a_memory_that_cannot_grow_is_an_error(cli, monkeypatch):
+    def full(*args):
+        raise StoreError("database or disk is full")
+
+    monkeypatch.setattr(Memory, "record_run", full)
+    Path("t.csv").write_text("task,match\nSay something,.\n")
+    code, out, err = cli("batch", "t.csv", "--out", "b.jsonl", "--memory", "m.db")
+    assert (code, "1 of 1" in out, "disk is full" in err) == (4, True, True)
+
+
+def test_a_checkpoint_file_that_cannot_grow_is_an_error(ollama):
+    code = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (60_000,) * 2); from langgraph_reflexion.cli import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-Bc", code, "solve", "x" * 90_000, "--match", ".", "--thread", "t"],
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, "Is its disk full" in done.stderr, "Traceback" in done.stderr) == (3, True, False)
+
+
+def test_ctrl_c_in_a_batch_leaves_no_child(ollama):
+    ollama.script = ["import os; os.execvp('sleep', ['sleep', '77.125'])"]
+    Path("t.csv").write_text("task,tests\nWrite f,assert f()\n")
+    code = (
+        "import signal; signal.signal(2, signal.default_int_handler); from langgraph_reflexion.cli import main; main()"
+    )
+
+    def is_running():
+        return subprocess.run(["pgrep", "-fx", "sleep 77.125"], capture_output=True).returncode == 0
+
+    with subprocess.Popen([sys.executable, "-c", code, "batch", "t.csv", "--out", "b.jsonl"]) as process:
+        while not is_running():
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 130
+    time.sleep(0.3)
+    assert not is_running()

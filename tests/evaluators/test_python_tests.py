@@ -98,3 +98,30 @@ def test_only_the_sandbox_hides_files_and_the_network(tmp_path, sandbox):
 def test_tests_that_check_nothing(tests):
     with pytest.raises(ConfigError):
         PythonTests(tests)(GOOD)
+
+
+CASE = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self):\n        self.assertEqual(double(3), 6)\n"
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "assert double(2) == 4\nif __name__ == '__main__':\n    assert double(3) == 6",
+        f"{CASE}    @unittest.skip('later')\n    def test_b(self):\n        assert False",
+        f"{CASE}unittest.main()",
+        f"import sys\n{CASE}if __name__ == '__main__':\n    sys.exit(unittest.main())",
+        "class TestIt:\n    test_data = 3\n    def setup_method(self):\n        self.six = 6\n"
+        "    def test_a(self):\n        assert double(self.test_data) == self.six",
+        "import pytest\n@pytest.mark.parametrize('n', [2, 3])\ndef test_a(n, tmp_path):\n    assert double(n) == 2 * n",
+    ],
+)
+def test_whatever_pytest_collects(tests, sandbox):
+    check, own = PythonTests(tests, sandbox=sandbox), "\ndef test_mine():\n    assert False"
+    assert (check(GOOD + own).feedback, check(BAD).ok) == ("", False)
+
+
+def test_a_usage_block_is_left_out():
+    usage = "from doubling import double\n\ndef main():\n    print(double(int(input())))"
+    assert PythonTests(TESTS)(
+        f"```python\nTWO = 2\n```\n```python\ndef double(x): return TWO * x\n```\n```python\n{usage}\n```"
+    ).ok

@@ -1,10 +1,11 @@
 import asyncio
 import json
+import threading
 from pathlib import Path
 
 import pytest
 
-from langgraph_reflexion import ConfigError, MockLLM, compare, run_batch
+from langgraph_reflexion import ConfigError, LocalSearch, MockLLM, ReflexionOptions, compare, run_batch
 from langgraph_reflexion.experiments.summary import paired
 from tests.scripted import DONE, DRAFT, RULE, TASK, Learner, search
 
@@ -112,3 +113,55 @@ def test_concurrency_is_bounded():
 
     run_batch(Learner(), tasks(6), "out.jsonl", check=check, concurrency=3, checkpoints="checkpoints.db")
     assert (max(peaks), len(rows())) == (3, 6)
+
+
+def test_other_documents_or_options_are_refused():
+    for name in "ab":
+        Path(f"{name}.md").write_text("Paris is the capital of France.")
+    run_batch(MockLLM([DRAFT, DONE]), [TASK], "out.jsonl", search_tool=LocalSearch("a.md"))
+    with pytest.raises(ConfigError, match="another search"):
+        run_batch(MockLLM([]), [TASK], "out.jsonl", search_tool=LocalSearch("b.md"))
+    with pytest.raises(ConfigError, match="another set of options"):
+        run_batch(
+            MockLLM([]), [TASK], "out.jsonl", search_tool=LocalSearch("a.md"), options=ReflexionOptions(redraft=False)
+        )
+
+
+def test_a_task_whose_every_search_failed_runs_again():
+    for found, errors in ((OSError("down"), 1), ([], 0)):
+        llm = MockLLM([DRAFT, DONE])
+        totals = run_batch(llm, [TASK], "out.jsonl", search_tool=lambda query, found=found: found, max_iterations=1)
+        assert (totals["errors"], len(llm.calls)) == (errors, 2)
+
+
+def test_a_row_added_at_the_top_runs_alone():
+    run_batch(MockLLM(["2020-01-02"] * 4), [*tasks(3), *tasks(1)], "out.jsonl")
+    moved = [*tasks(1, task="New?"), *tasks(3), *tasks(1)]
+    assert run_batch(MockLLM(["2020-01-02"]), moved, "out.jsonl") == {"tasks": 5, "passed": 5, "errors": 0}
+    assert sorted((row["id"], row["task"]) for row in rows()) == [(str(n), x["task"]) for n, x in enumerate(moved, 1)]
+
+
+def test_a_batch_in_progress_cannot_be_started_again():
+    started, go_on = threading.Event(), threading.Event()
+
+    def actor(task):
+        started.set()
+        return go_on.wait(30) and "2020-01-02"
+
+    (first := threading.Thread(target=run_batch, args=(None, tasks(1), "out.jsonl"), kwargs={"actor": actor})).start()
+    assert started.wait(30)
+    with pytest.raises(ConfigError, match="Another run"):
+        run_batch(None, tasks(1), "out.jsonl", actor=actor)
+    go_on.set()
+    first.join()
+    assert len(rows()) == 1
+
+
+@pytest.mark.parametrize(("feedback", "first_tries"), [("verdict", [False] * 3), ("correction", [False, True, True])])
+def test_your_own_agent_learns_from_expected(feedback, first_tries):
+    def actor(request):
+        return "2020-01-02" if "2020-01-02" in request else "soon"
+
+    comparison = compare(None, tasks(3, match=""), arms=["memory"], actor=actor, feedback=feedback)
+    assert [row["correct_by_attempt"][0] for row in comparison.rows] == first_tries
+    assert "expected" in str(comparison)

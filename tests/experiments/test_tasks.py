@@ -52,9 +52,49 @@ def test_one_column_keeps_its_commas():
         ("t.json", '[{"task": "a"},', "never ends"),
         ("t.jsonl", '{"task": ' + "[" * 99_999, "nested deeper"),
         ("t.jsonl", "", "no tasks"),
+        ("t.csv", "prompt,question\na,b\n", "line 2: Both"),
+        ("t.csv", "task,expected\na,1\nTotal,1\n", "line 3: 'Total'"),
+        ("t.csv", "```csv\ntask\na\n```\n", "line 4: '```'"),
     ],
     ids=lambda value: value[:20],
 )
 def test_a_bad_row_is_named_by_its_line(name, text, said):
     with pytest.raises(ConfigError, match=said):
         load(name, text)
+
+
+def test_a_number_is_kept_as_typed():
+    (task,) = load("t.jsonl", '{"task": "Price?", "expected": 2.50, "weights": [0.50]}')
+    assert (task.expected, task.data, type(task.data["weights"][0])) == ("2.50", {"weights": [0.5]}, float)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Příliš žluťoučký kůň", "cp1250"), ("Zażółć gęślą jaźń", "cp1250"), ("Işık İstanbul'da değil", "cp1254")],
+)
+def test_a_code_page_is_never_guessed_in_silence(text, encoding, caplog):
+    load("t.csv", f"task\n{text}", encoding)
+    assert "--encoding" in caplog.text
+    assert load_tasks("t.csv", encoding=encoding)[0].task == text
+    Path("t.csv").write_text(f"task\n{text}", "utf-8")
+    assert load_tasks("t.csv", encoding=encoding)[0].task == text
+    with pytest.raises(ConfigError, match="Unknown encoding"):
+        load_tasks("t.csv", encoding="czech")
+
+
+@pytest.mark.parametrize(
+    ("expected", "answer", "is_right"),
+    [
+        ("1", "Earth has three moons [1].", False),
+        ("5", "It is 3.5 [1].", False),
+        ("-40", "At 40 degrees [1].", False),
+        ("40", "At -40 degrees [1].", False),
+        ("-40", "At \u221240 degrees [1].", True),
+        ("1995", "From 1990-1995 [1].", True),
+        ("北京", "中国的首都是北京[1]。", True),
+        ("2662", "About 2,662 people [1].", True),
+        ("2.50", "It costs $2.5 [1].", True),
+    ],
+)
+def test_the_research_grader(expected, answer, is_right):
+    assert Task("a", "?", expected=expected).grader()(answer, {"messages": [1], "references": ["[1] A"]}) == is_right

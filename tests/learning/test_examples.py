@@ -15,6 +15,7 @@ from langgraph_reflexion import (
     ConfigError,
     Memory,
     MockLLM,
+    ModelProfile,
     ReflexionOptions,
     StoreError,
     VerificationResult,
@@ -63,7 +64,7 @@ def test_a_retry_knows_what_is_ruled_out_and_sees_other_examples(memory):
     memory.add_example("what is the fee", "fees", task_type="route")
     _, llm = route(memory, "card fee abroad, why", "cards", "fees", options=ReflexionOptions(examples_shown=1))
     assert [call[1].text for call in llm.calls] == ["cards", "fees"]
-    assert llm.calls[1][-1].text.endswith("different one:\n- cards\n\nWrong queue.")
+    assert llm.calls[1][-1].text.endswith("in the same form:\n- cards\n\nWrong queue.")
 
 
 def test_examples_are_found_by_type_words_and_meaning_within_a_budget(open_memory):
@@ -297,3 +298,9 @@ def test_postgres_searches_many_vectors_through_its_index(postgres_url):
         assert db.execute(
             "SELECT idx_scan FROM pg_stat_user_indexes WHERE indexrelname = 'reflexion_vectors_384'"
         ).fetchone()[0]
+
+
+def test_a_small_model_is_asked_for_its_second_choice():
+    llm, options = MockLLM(["cards", "fees"]), ReflexionOptions(profile=ModelProfile(examples=True))
+    assert reflexion(llm, task="Why this fee?", verify=lambda answer: answer == "fees", options=options).ok
+    assert [message.text[:22] for message in llm.calls[1]] == ["Why this fee?", "cards", "Wrong. Reply with your"]

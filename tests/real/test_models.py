@@ -15,6 +15,7 @@ from langgraph_reflexion import (
     RunError,
     create_reflexion_graph,
     load_embeddings,
+    load_judge,
     load_ranker,
     run_reflexion_task,
 )
@@ -82,6 +83,21 @@ def test_scores_agree_with_the_reference_implementation():
     cosines = np.array(embeddings.embed_documents(TEXTS)) @ embeddings.embed_query(TASK)
     assert list(cosines) == pytest.approx([0.8561, 0.2533, 0.2343, -0.0395], abs=1e-3)
     assert load_ranker()(TASK, TEXTS) == pytest.approx([8.501, -10.407, -11.136, -11.333], abs=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("source", "claim", "verdict"),
+    [
+        ("Google acquired YouTube in 2006.", "YouTube acquired Google in 2006.", "contradicted"),
+        ("Google acquired YouTube in 2006.", "Microsoft acquired YouTube in 2006.", "contradicted"),
+        ("La tarifa subió un 2,4%.", "La tarifa subió un 24%.", "contradicted"),
+        ("La tarifa subió un 2,4%.", "La tarifa subió un 2.4%.", "supported"),
+        ("Mars has two moons.", "Mars has 2 moons.", "supported"),
+    ],
+)
+def test_the_embedded_judge(source, claim, verdict):
+    found = load_judge()(claim, [{"id": 1, "title": "", "url": "", "content": source}])
+    assert (found.verdict, found.quote) == (verdict, source)
 
 
 RELATED = {

@@ -37,13 +37,65 @@ def test_langgraph_dev(ollama, start_server, port, monkeypatch):
     assert {"task", "messages"} <= schema["properties"].keys() and not schema.get("required")
 
 
+def test_users_of_one_server_are_kept_apart(ollama, start_server, port, postgres_url, monkeypatch):
+    shutil.copytree(ROOT / "examples/many_users", "app")
+    monkeypatch.chdir("app")
+    url, env = (
+        f"http://127.0.0.1:{port}",
+        {"REFLEXION_MEMORY": postgres_url, "USERS_BY_TOKEN": '{"a": "ann", "b": "bob"}'},
+    )
+    start_server(["langgraph", "dev", "--no-browser", "--no-reload", "--port", str(port)], f"{url}/ok", **QUIET, **env)
+
+    def ask(token, assistant, text, **more):
+        given = {"messages": [{"role": "user", "content": text}]} | (
+            {"task_type": "chat"} if assistant == "graph" else {}
+        )
+        body, before = {"assistant_id": assistant, "input": given, **more}, len(ollama.requests)
+        httpx.post(f"{url}/runs/wait", json=body, headers={"Authorization": f"Bearer {token}"}, timeout=60)
+        return json.dumps(ollama.requests[before:])
+
+    as_ann = {
+        "namespace": "ann",
+        "user": "ann",
+        "langgraph_auth_user_id": "ann",
+        "langgraph_auth_user": {"identity": "ann"},
+    }
+    with Memory(postgres_url, "ann") as ann:
+        ann.add("Call the ledger Marmot.", task_type="chat")
+        ask("a", "agent", "Where is the invoice for Walrus?")
+        for assistant in ("agent", "graph"):
+            assert "Marmot" in (seen := ask("a", assistant, "Where is the invoice?")) and "Walrus" in seen
+            assert "invoice" in ask("b", assistant, "Where is the invoice?")
+            for more in ({}, {"config": {"configurable": as_ann}}, {"context": as_ann}):
+                seen = ask("b", assistant, "Where is my invoice?", **more)
+                assert "Marmot" not in seen and "Walrus" not in seen
+        assert ann.stats()["task_types"]["chat"]["runs"] == 3
+        exported = "".join(path.read_text() for path in ann.scoped("bob").export_to("bob").rglob("*.json"))
+    assert "invoice" in exported and "Marmot" not in exported and "Walrus" not in exported
+
+
+def test_a_retriever_on_pgvector(ollama, postgres_url):
+    assert "[1] handbook.pdf p. 3\n" in output(sys.executable, ROOT / "examples/pgvector/search.py", postgres_url)
+
+
+def test_checkpoints_outlive_a_lost_connection(postgres_url):
+    import psycopg
+
+    tasks = [{"task": f"When {n}?", "match": "."} for n in range(2)]
+    run_batch(Learner(), tasks[:1], "out.jsonl", checkpoints=postgres_url)
+    with psycopg.connect(postgres_url) as admin:
+        others = "datname = current_database() AND pid != pg_backend_pid()"
+        assert admin.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}").fetchall()
+    assert run_batch(Learner(), tasks, "out.jsonl", checkpoints=postgres_url)["passed"] == 2
+
+
 def test_a_wheel_and_a_git_url_install_outside_the_checkout(ollama):
     output(sys.executable, "-m", "build", "--wheel", "--outdir", "dist", ROOT)
     output(sys.executable, "-m", "venv", "env")
     Path("paris.md").write_text("Paris is the capital of France.")
     for source in ([*Path("dist").glob("*.whl")], ["--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}"]):
         output("env/bin/pip", "install", "--no-compile", *source)
-        assert output("env/bin/reflexion", "ask", TASK, "--docs", "paris.md").endswith("[1] paris - paris.md\n")
+        assert output("env/bin/reflexion", "ask", TASK, "--docs", "paris.md").endswith("[1] paris - paris.md:1\n")
     assert (
         "[mcp]"
         in subprocess.run(["env/bin/reflexion", "mcp", "--memory", "m.db"], capture_output=True, text=True).stderr

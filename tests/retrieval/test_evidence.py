@@ -1,13 +1,14 @@
 """From the pool of sources to the prompt."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.documents import BaseDocumentCompressor
 
-from langgraph_reflexion import MockLLM, ModelProfile, ReflexionOptions, create_reflexion_graph
+from langgraph_reflexion import LocalSearch, MockLLM, ModelProfile, ReflexionOptions, create_reflexion_graph
 from langgraph_reflexion.retrieval import pool
-from langgraph_reflexion.retrieval.ranking import by_coverage
 from tests.scripted import DONE, DRAFT, PARIS, TASK, reply
 
 CODE = '    [tool.uv]\n    name = "demo"\n\n- a\n  - b\n\ndef f(x):\n\treturn x <| "y"\n'
@@ -47,7 +48,8 @@ def test_a_source_that_cannot_fit_keeps_its_relevant_lines_as_written():
 def test_a_page_is_one_source_and_a_files_passages_are_several():
     sources, start = [], "The same first words. " * 5
     files = [{"title": "Notes", "url": "notes.md", "content": start + text} for text in ("1", "2", "1")]
-    pool.add(sources, [PARIS, {**PARIS, "content": "On the Seine."}, *files], TASK, 1000)
+    for results in ([PARIS], [{**PARIS, "content": "On the Seine."}, *files]):
+        pool.add(sources, results, TASK, 1000)
     assert [source["content"] for source in sources] == [
         f"{PARIS['content']}\n…\nOn the Seine.",
         start + "1",
@@ -55,15 +57,25 @@ def test_a_page_is_one_source_and_a_files_passages_are_several():
     ]
 
 
-def test_the_second_hop_outranks_noise():
-    pages = {
-        "Night Owl": "A director born in a night town.",
-        "Ines Brandt": "Ines Brandt was born in Graz.",
+def test_a_mentioned_title_is_the_next_hop():
+    pages = {f"Night Owl {n}": "A director born in a night town." for n in range(9)}
+    pages |= {
+        "Ines Brandt": "She grew up in Graz.",
         "Night Ferry": "Night Ferry is a film by the director Ines Brandt.",
     }
-    sources = [{"id": n, "title": title, "url": "", "content": text} for n, (title, text) in enumerate(pages.items())]
-    ranked = by_coverage("Where was the director of Night Ferry born?", sources)
-    assert [source["title"] for source in ranked] == ["Night Ferry", "Ines Brandt", "Night Owl"]
+    Path("pages.md").write_text("".join(f"# {title}\n{text}\n" for title, text in pages.items()))
+    llm, options = MockLLM([reply(queries=[]), DONE]), ReflexionOptions(profile=ModelProfile(max_sources=2))
+    graph = create_reflexion_graph(llm, LocalSearch("pages.md"), options=options)
+    graph.invoke({"task": "Where was the director of Night Ferry born?"})
+    assert "Graz" in llm.calls[1][-1].text and "Owl" not in llm.calls[1][-1].text
+
+
+def test_the_searchs_own_first_hit_leads():
+    found = [
+        {"title": "Seine", "content": "Lutetia governs the Gauls."},
+        *({"content": f"{TASK} {n}"} for n in range(9)),
+    ]
+    assert "Lutetia" in shown(lambda query: found, profile=ModelProfile(max_sources=1))[1]
 
 
 def by_honey(query, texts):

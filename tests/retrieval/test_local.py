@@ -20,7 +20,7 @@ def index(name, content, encoding="utf-8"):
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_files_as_people_save_them(encoding, newline):
     search = index("menu.md", f"# Menu{newline}{newline}{FRENCH}{newline}", encoding)
-    assert search.invoke("cafe orleans") == [{"title": "Menu", "url": "menu.md", "content": FRENCH}]
+    assert search.invoke("cafe orleans") == [{"title": "Menu", "url": "menu.md", "content": FRENCH, "lines": [3, 3]}]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,9 @@ def test_any_script(text, query, encoding):
     ],
 )
 def test_formats(name, content, title):
-    assert index(name, content).invoke("honey") == [{"title": title, "url": name, "content": "Bees make honey."}]
+    (hit,) = index(name, content).invoke("honey")
+    assert (hit["title"], hit["url"], hit["content"]) == (title, name, "Bees make honey.")
+    assert "honey." in content.split("\n")[hit["lines"][1] - 1]
 
 
 def test_a_long_file_is_split_and_loses_nothing():

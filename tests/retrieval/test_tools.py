@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+import time
 import warnings
 
 import pytest
@@ -198,5 +199,36 @@ def test_any_value_gives_clean_results_or_a_failure(value, form):
     except SearchError:
         return
     for result in results:
-        assert result.keys() == {"title", "url", "content"}
+        assert result.keys() - {"page", "lines", "metadata"} == {"title", "url", "content"}
         assert result["content"] and "\n" not in result["title"] + result["url"] and "\0" not in result["content"]
+
+
+def test_passages_keep_their_pages_and_fields():
+    pages = [
+        Document("Same start. " * 9 + str(n), metadata={"source": "https://a.org/x.pdf", "page": n, "by": "Ann"})
+        for n in (3, 41)
+    ]
+    assert [(s["page"], s["metadata"]) for s in run(lambda query: pages)["sources"]] == [
+        (3, {"by": "Ann"}),
+        (41, {"by": "Ann"}),
+    ]
+    (row,) = run(lambda query: [{"ticket": 7, "summary": "No sound", "resolution": "Unmute it"}])["sources"]
+    assert "Unmute it" in row["content"] and "No sound" in row["content"]
+
+
+def test_text_blocks_are_read_as_their_text():
+    assert run(lambda query: [{"type": "text", "text": json.dumps([PARIS])}])["sources"] == [{"id": 1, **PARIS}]
+    assert run(lambda query: [{"type": "text", "text": "Error: upstream timed out"}])["sources"] == []
+
+
+def test_several_tools_are_searched_together_and_fail_alone():
+    result = run([lambda query: 1 / 0, lambda query: [PARIS], lambda query: "Lyon is a city."])
+    assert [source["content"] for source in result["sources"]] == [PARIS["content"], "Lyon is a city."]
+
+
+@pytest.mark.parametrize(("timeout", "pause"), [(100, 60), (5, 5)])
+def test_retry_after_is_followed_within_the_timeout(serve, monkeypatch, timeout, pause):
+    server, pauses = serve([Status(429, headers={"Retry-After": "60"}), [PARIS]]), []
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    result = run(TavilyClient(KEY, api_base_url=server.url), [reply(queries=[]), DONE], search_timeout=timeout)
+    assert result["references"] == [REFERENCE] and pause - 4 < max(pauses) <= pause

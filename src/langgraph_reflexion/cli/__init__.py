@@ -1,5 +1,6 @@
 """The `reflexion` command. Each subcommand imports the library only when it runs, so that `--help` is quick."""
 
+import os
 import sys
 
 import typer
@@ -31,9 +32,22 @@ def main(args: list[str] | None = None) -> None:
     try:
         with showing_notices():
             app(args, prog_name="reflexion")
+    except SystemExit as ending:
+        if ending.code == 130 and args is None:
+            _leave_at_once()
+        raise
     except ReflexionError as error:
         note(f"Error: {error}")
         sys.exit(2 if isinstance(error, ConfigError) else 4 if isinstance(error, StoreError) else 3)
     except OSError as error:
         note(f"Error: {describe(error)}")
         sys.exit(3)
+
+
+def _leave_at_once() -> None:
+    """Threads may still be inside native code, which aborts if Python shuts down under it. Every result is on disk."""
+    from ..evaluators.process import kill_running
+
+    kill_running()
+    sys.stdout.flush()
+    os._exit(130)

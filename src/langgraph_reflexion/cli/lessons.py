@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from ..core.errors import ConfigError
 from . import flags
+from .parts import open_memory
 from .terminal import note, say, say_json, say_table
 
 app = Typer(help="Read and curate a memory.", no_args_is_help=True, rich_markup_mode=None)
@@ -22,7 +23,7 @@ def existing(location: str, namespace: str) -> Any:
     """A mistyped path should not quietly become a new, empty memory."""
     if "://" not in location and not Path(location).expanduser().exists():
         raise ConfigError(f"There is no memory at {location}. Pass --memory PATH, or start one with `lessons add`.")
-    return flags.open_memory(location, namespace)
+    return open_memory(location, namespace)
 
 
 def _show_all(lessons: Sequence[Any], json: bool) -> None:
@@ -107,7 +108,7 @@ def add(
         "expires_at": expires,
         "supersedes": supersedes or (),
     }
-    _show_one(flags.open_memory(memory, namespace).add(text, **fields), json)
+    _show_one(open_memory(memory, namespace).add(text, **fields), json)
 
 
 @app.command()
@@ -197,5 +198,5 @@ def import_(
     folder: Path, memory: Store = DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False
 ) -> None:
     """Read an export: all of it, or nothing."""
-    count = flags.open_memory(memory, namespace).import_from(folder)
+    count = open_memory(memory, namespace).import_from(folder)
     say_json({"lessons": count}) if json else say(f"Imported {count} lesson(s).")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from . import flags
+from .parts import Searching, open_memory
 from .terminal import note, say, say_json
 
 TaskFile = Annotated[Path, Argument(help="JSON Lines, JSON or CSV.")]
@@ -33,6 +34,8 @@ def evaluate(
     model: flags.Model = None,
     docs: flags.Docs = None,
     search: flags.Search = None,
+    include: flags.Include = None,
+    encoding: flags.Encoding = None,
     concurrency: Concurrency = 1,
     ray: Ray = None,
     actor: ActorName = None,
@@ -42,7 +45,8 @@ def evaluate(
     """Find out whether reflection helps on your tasks."""
     from ..experiments.compare import compare
 
-    out, shared = out or Path(f"{tasks.stem}.results.jsonl"), _shared(tasks, model, docs, search, ray, actor, feedback)
+    out = out or Path(f"{tasks.stem}.results.jsonl")
+    shared = _shared(tasks, model, Searching(docs, search, include, encoding), ray, actor, feedback)
     comparison = compare(**shared, arms=arms, attempts=attempts, out=out, concurrency=concurrency)
     if json:
         say_json({**comparison.summary, "rows": comparison.rows})
@@ -58,6 +62,8 @@ def batch(
     model: flags.Model = None,
     docs: flags.Docs = None,
     search: flags.Search = None,
+    include: flags.Include = None,
+    encoding: flags.Encoding = None,
     max_iterations: flags.Iterations = 3,
     memory: flags.Store = None,
     namespace: flags.Namespace = "default",
@@ -76,9 +82,9 @@ def batch(
     from ..memory.postgres import is_postgres
 
     totals = run_batch(
-        **_shared(tasks, model, docs, search, ray, actor, feedback),
+        **_shared(tasks, model, Searching(docs, search, include, encoding), ray, actor, feedback),
         out=out,
-        memory=flags.open_memory(memory, namespace),
+        memory=open_memory(memory, namespace),
         checkpoints=checkpoints or (memory if ray and is_postgres(memory) else None),
         max_iterations=max_iterations,
         concurrency=concurrency,
@@ -93,8 +99,7 @@ def batch(
 def _shared(
     tasks: Path,
     model: str | None,
-    docs: list[Path] | None,
-    search: str | None,
+    searching: Searching,
     ray: str | None,
     actor: str | None,
     feedback: str | None,
@@ -102,9 +107,9 @@ def _shared(
     from ..experiments.tasks import load_tasks
     from ..models.choose import default_model
 
-    loaded, tool = load_tasks(tasks), flags.search_tool(docs, search)
+    loaded = load_tasks(tasks, encoding=searching.encoding)
     parts = {"llm": model or (None if actor else default_model()), "actor": actor, "feedback": feedback}
-    return parts | {"tasks": loaded, "search_tool": tool, "ray_address": ray, "progress": True}
+    return parts | searching.parts() | {"tasks": loaded, "ray_address": ray, "progress": True}
 
 
 def _exit_on_errors(errors: list[str]) -> None:

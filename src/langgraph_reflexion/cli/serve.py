@@ -1,11 +1,12 @@
 """`mcp`: serve the memory to a coding assistant."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from ..core.errors import ConfigError, require
 from . import flags
+from .parts import Searching, open_memory
 
 
 def mcp(
@@ -15,6 +16,8 @@ def mcp(
     model: flags.Model = None,
     docs: flags.Docs = None,
     search: flags.Search = None,
+    include: flags.Include = None,
+    encoding: flags.Encoding = None,
 ) -> None:
     """Serve lessons over MCP on stdio, and research too if given --docs or --search."""
     require("mcp.server.mcpserver", "mcp")
@@ -22,8 +25,13 @@ def mcp(
     from ..mcp import create_server
     from ..models.choose import load_model
 
-    store, tool = flags.open_memory(memory, namespace, review=review), flags.search_tool(docs, search)
-    if model and tool is None:
+    store, searching = open_memory(memory, namespace, review=review), Searching(docs, search, include, encoding)
+    if model and not searching:
         raise ConfigError("--model is for the research tool, which also needs --docs or --search.")
-    graph = None if tool is None else create_reflexion_graph(load_model(model), tool, memory=store)
-    create_server(store, graph).run()
+    if missing := [path for path in docs or [] if not path.expanduser().exists()]:
+        raise ConfigError(f"There is no file or folder at {missing[0]}.")
+
+    def build() -> Any:
+        return create_reflexion_graph(load_model(model), memory=store, **searching.parts())
+
+    create_server(store, build if searching else None).run()

@@ -1,6 +1,9 @@
 """`ask` and `solve`: one task."""
 
+import hashlib
 import shlex
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,38 +12,63 @@ from typer import Argument, Exit, Option
 from ..core.errors import ConfigError
 from ..core.secrets import redact_all
 from . import flags
+from .parts import Searching, open_memory
 from .terminal import note, say, say_json
 
 
 def ask(
-    question: Annotated[str, Argument()],
+    question: Annotated[str | None, Argument(help="With --chat, it can be left out.")] = None,
     docs: flags.Docs = None,
     search: flags.Search = None,
+    include: flags.Include = None,
+    encoding: flags.Encoding = None,
     model: flags.Model = None,
     max_iterations: flags.Iterations = 3,
     thread: flags.Thread = None,
     memory: flags.Store = None,
     namespace: flags.Namespace = "default",
     task_type: flags.TaskType = None,
+    long: Annotated[bool, Option("--long", help="Write about 250 words.")] = False,
+    chat: Annotated[bool, Option("--chat", help="Go on with follow-ups from standard input.")] = False,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write the answer as one web page.")] = None,
     json: flags.Json = False,
 ) -> None:
     """Answer a question from documents or the web, with references that were retrieved."""
-    if not docs and not search:
+    from ..core.options import ReflexionOptions
+    from ..core.run import start_of
+    from ..grounding.page import render_page
+    from .answers import say_answer
+
+    if not (searching := Searching(docs, search, include, encoding)):
         raise ConfigError("Say where to search: --docs PATH, --search tavily or --search duckduckgo.")
-    given = {"task": question, "max_iterations": max_iterations, "task_type": task_type}
-    state = _run(
-        given, model, thread, search_tool=flags.search_tool(docs, search), memory=flags.open_memory(memory, namespace)
-    )
-    if json:
-        _say_state(state)
-    else:
-        say(state["current_attempt"] or "The model gave no readable answer.")
-        if state["references"]:
-            say("\n".join(["\nSources:", *state["references"]]))
-        elif state["sources"]:
-            places = dict.fromkeys(source["url"] or source["title"] for source in state["sources"])
-            say("\n".join(["\nThe answer cites no source. Consulted:", *list(places)[:5]]))
-    raise Exit(0 if state["current_attempt"] and state["sources"] else 1)
+    given: dict[str, Any] = {"task": question, "max_iterations": max_iterations, "task_type": task_type}
+    if question is not None or not chat:
+        start_of(given)  # Bad input should not have to wait for an index or a model.
+    options = ReflexionOptions(answer="long" if long else "brief", stream_answer=True)
+    store, is_good = open_memory(memory, namespace), True
+    graph = _graph(model, thread, memory=store, options=options, **searching.parts())
+    settings = {"--docs or --search": str(searching), "--long": long}
+    turns: list[Any] = []
+    for asked in _questions(question) if chat else [question]:
+        history = {"messages": [*turns, ("user", asked)]} if chat else {}
+        state = _run(graph, given | {"task": asked} | history, thread, settings, store)
+        _say_state(state) if json else say_answer(state)
+        if html:
+            html.parent.mkdir(parents=True, exist_ok=True)
+            html.write_text(render_page(state), "utf-8", "replace")
+        turns, is_good = state["messages"], bool(state["current_attempt"] and state["sources"])
+    raise Exit(0 if is_good else 1)
+
+
+def _questions(first: str | None) -> Iterator[str]:
+    yield from filter(None, [first])
+    while True:
+        if sys.stdin.isatty():
+            note("\n> ", end="")
+        if not (line := sys.stdin.readline()):
+            return
+        if line.strip():
+            yield line.strip()
 
 
 def solve(
@@ -55,6 +83,7 @@ def solve(
     ] = "",
     match: Annotated[str | None, Option(metavar="REGEX", help="A pattern that must be found in the answer.")] = None,
     rule: Annotated[str | None, Option(metavar="TEXT", help="With --match: the feedback, in words.")] = None,
+    encoding: flags.Encoding = None,
     retry: Annotated[
         str, Option(metavar="MODE", help="resample, feedback, last_attempt or reflection.")
     ] = "reflection",
@@ -67,8 +96,9 @@ def solve(
     json: flags.Json = False,
 ) -> None:
     """Attempt a task until its checks pass. Exits with 1 if no attempt does."""
-    from ..core.files import read_text
+    from ..core.files import check_encoding, read_text
     from ..core.options import ReflexionOptions
+    from ..core.run import start_of
     from ..evaluators import Command, Evaluator, Matches, PythonTests, all_of
 
     checks: list[Evaluator] = [Matches(match, rule)] if match else []
@@ -77,15 +107,18 @@ def solve(
             checks.append(Command(shlex.split(check), suffix=suffix))
         except ValueError as error:
             raise ConfigError(f"--check: {error}") from error
-    if tests:
-        checks.append(PythonTests(read_text(tests)))
+    source = read_text(tests, encoding=check_encoding(encoding)) if tests else ""
+    checks += [PythonTests(source)] if tests else []
     if not checks:
         raise ConfigError("Say how to check the answer: --tests FILE, --check COMMAND or --match REGEX.")
     given = {"task": task, "max_iterations": max_iterations, "task_type": task_type}
     options = ReflexionOptions(retry=retry)  # type: ignore[arg-type]
-    state = _run(
-        given, model, thread, evaluator=all_of(*checks), options=options, memory=flags.open_memory(memory, namespace)
+    start_of(given)
+    graph = _graph(
+        model, thread, evaluator=all_of(*checks), options=options, memory=(store := open_memory(memory, namespace))
     )
+    settings = {"check": repr([source, check, suffix, match, rule]), "--retry": retry}
+    state = _run(graph, given, thread, settings, store)
     if json:
         _say_state(state)
     else:
@@ -95,22 +128,39 @@ def solve(
         raise Exit(1)
 
 
-def _run(given: dict[str, Any], model: str | None, thread: str | None, **parts: Any) -> Any:
-    from ..core.run import start_of
+def _graph(model: str | None, thread: str | None, **parts: Any) -> Any:
     from ..graph.build import create_reflexion_graph
-    from ..graph.runner import run_steps
     from ..memory.checkpoints import DEFAULT_PATH, open_checkpointer
     from ..models.choose import load_model
+
+    return create_reflexion_graph(
+        load_model(model), checkpointer=open_checkpointer(DEFAULT_PATH) if thread else None, **parts
+    )
+
+
+def _stamped(graph: Any, given: dict[str, Any], thread: str | None, settings: dict[str, Any]) -> dict[str, str]:
+    """The settings, for the checkpoints' metadata. A run must resume with those that it began with."""
+    stamps = {name: hashlib.sha256(repr(value).encode()).hexdigest()[:12] for name, value in settings.items()}
+    saved = thread and graph.get_state({"configurable": {"thread_id": thread}})
+    if saved and saved.tasks and saved.values.get("task") == given["task"]:
+        changed = [name for name, stamp in stamps.items() if saved.metadata.get(name, stamp) != stamp]
+        changed += ["--max-iterations"] * (saved.values["max_iterations"] != given["max_iterations"])
+        if changed:
+            raise ConfigError(
+                f"The thread {thread!r} was begun with another {' and '.join(changed)}. Repeat that command to resume it, "
+                "or choose a new --thread."
+            )
+    return stamps
+
+
+def _run(graph: Any, given: dict[str, Any], thread: str | None, settings: dict[str, Any], memory: object) -> Any:
+    from ..graph.runner import run_steps
     from ..runtime.steps import run_sync
     from .progress import LiveProgress
 
-    start_of(given)  # Bad input should not have to wait for a model to load.
-    graph = create_reflexion_graph(
-        load_model(model), checkpointer=open_checkpointer(DEFAULT_PATH) if thread else None, **parts
-    )
-    progress = LiveProgress()
+    progress, metadata = LiveProgress(), _stamped(graph, given, thread, settings)
     try:
-        state = run_sync(run_steps(graph, given, thread or "default", {"callbacks": [progress]}))
+        state = run_sync(run_steps(graph, given, thread or "default", {"callbacks": [progress], "metadata": metadata}))
     except KeyboardInterrupt:
         progress.stop()
         note("Interrupted. " + ("Run the same command to resume." if thread else "With --thread, a run can resume."))
@@ -122,7 +172,7 @@ def _run(given: dict[str, Any], model: str | None, thread: str | None, **parts: 
     note(
         f"Stopped: {state['stop_reason']}. {usage['llm_calls']} model calls, {usage['searches']} searches, {tokens:,} tokens."
     )
-    if parts.get("memory") is not None:
+    if memory is not None:
         note(f"Run id, for `reflexion feedback`: {state['run_id']}")
     return state
 

@@ -2,12 +2,16 @@
 
 import json
 import logging
+import os
 import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
+from urllib.parse import quote
+
+from ..core.errors import StoreError
 
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -16,19 +20,24 @@ def plain(text: object) -> str:
     return _UNSAFE.sub("\ufffd", str(text).replace("\r\n", "\n"))
 
 
-def _write(stream: TextIO, text: object) -> None:
+def _write(stream: TextIO, text: object, end: str = "\n") -> None:
     encoding = stream.encoding or "utf-8"
-    print(plain(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+    print(plain(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True, end=end)
 
 
-def say(text: object) -> None:
-    """A result, on standard output."""
-    _write(sys.stdout, text)
+def say(text: object, link: tuple[str, str] = ("", "")) -> None:
+    """A result, on standard output. `link` is a label to end it with, and where a terminal lets that lead."""
+    label, target = link
+    if target and sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
+        _write(sys.stdout, text, f"\x1b]8;;{quote(target, safe='%/:=&?~#+!$,;@()*[]', errors='replace')}\x1b\\")
+        _write(sys.stdout, label, "\x1b]8;;\x1b\\\n")
+    else:
+        _write(sys.stdout, f"{text}{label}")
 
 
-def note(text: object) -> None:
+def note(text: object, end: str = "\n") -> None:
     """Progress or a warning, on standard error."""
-    _write(sys.stderr, text)
+    _write(sys.stderr, text, end)
 
 
 def say_json(value: object) -> None:
@@ -49,13 +58,18 @@ def say_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 class _Notices(logging.Handler):
+    memory_fault = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
+        if hasattr(record, "memory_failed"):
+            self.memory_fault = record.getMessage()
+        else:
+            note(record.getMessage())
 
 
 @contextmanager
 def showing_notices() -> Iterator[None]:
-    """Show the library's log and warnings as plain lines."""
+    """Show the library's log and warnings as plain lines. A memory that failed is an error once the work is done."""
     logger, handler = logging.getLogger("langgraph_reflexion"), _Notices()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
@@ -64,5 +78,9 @@ def showing_notices() -> Iterator[None]:
             warnings.filterwarnings("default", category=UserWarning)
             warnings.showwarning = lambda message, *args, **kwargs: note(f"Warning: {message}")
             yield
+    except SystemExit as ending:
+        if handler.memory_fault and ending.code in (0, 1):
+            raise StoreError(handler.memory_fault) from None
+        raise
     finally:
         logger.removeHandler(handler)

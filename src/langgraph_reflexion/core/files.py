@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -13,52 +14,47 @@ from typing import Any
 from . import limits, secrets
 from .errors import ConfigError
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+logger = logging.getLogger(__name__)
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp874", "cp932", "cp949", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("big5", "euc-jp", "gb18030", "koi8-r"),
 )
-_CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
-_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
+_LEAD = {"Windows-1252": 0.03}  # A few accented letters fit many code pages about equally, and this is the usual one.
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
 
 
-def read_text(path: Path, max_bytes: int = limits.DOCUMENT_BYTES) -> str:
-    """A file's text with `\\n` line ends, whatever its encoding. Raises `ConfigError` with the cause."""
+def read_text(path: Path, max_bytes: int = limits.DOCUMENT_BYTES, encoding: str | None = None) -> str:
+    """A file's text with `\\n` line ends. `encoding` is for one that is not Unicode. Raises `ConfigError` with the cause."""
+    import chardet
+
     try:
-        with path.open("rb") as file:
-            data = b"" if (too_large := path.stat().st_size > max_bytes) else file.read()
+        if path.stat().st_size > max_bytes:
+            raise ConfigError(f"{path} is larger than the limit of {max_bytes // 1_000_000} MB. Split it.")
+        data = path.read_bytes().removesuffix(b"\x1a")
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from error
-    if too_large:
-        raise ConfigError(f"{path} is larger than the limit of {max_bytes // 1_000_000} MB. Split it.")
-    text = _decode(data)
-    if len(_CONTROL.findall(text, 0, 4096)) > max(1, min(len(text), 4096) // 50):
+    guesses = chardet.detect_all(data, ignore_threshold=True, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    guess = max(guesses, key=lambda guess: guess["confidence"] + _LEAD.get(guess["encoding"] or "", 0))["encoding"]
+    if guess is None:
         raise ConfigError(f"{path} is not a text file.")
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-
-
-def _decode(data: bytes) -> str:
-    for bom, encoding in _BOMS:
-        if data.startswith(bom):
-            return data.decode(encoding, errors="replace")
-    even, odd = data[0:4096:2].count(0), data[1:4096:2].count(0)
-    if max(even, odd) > max(min(len(data), 4096) // 20, 4 * min(even, odd)):
-        return data.decode("utf-16-le" if odd > even else "utf-16-be", errors="replace")
+    if guess.lower().startswith("utf") or data.isascii():
+        encoding = guess
+    elif encoding is None:
+        logger.warning("%s is not Unicode, and was read as %s. If that is wrong, pass --encoding.", path, guess)
     try:
-        return data.decode()
-    except UnicodeDecodeError:
-        text = data.decode(errors="surrogateescape")
-    # Western text has its odd bytes here and there. Long runs of them mean a code page such as Shift JIS or GBK.
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", data)))
-    odd_bytes = len(_ESCAPED_BYTE.findall(text))
-    if in_runs > odd_bytes / 3 and odd_bytes > max(5, in_runs / 5):
-        from charset_normalizer import from_bytes
+        text = data.decode(encoding or guess)
+    except UnicodeError as error:
+        raise ConfigError(f"{path} is not all {encoding or guess}. Save it as UTF-8, or pass --encoding.") from error
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
 
-        if guess := from_bytes(data).best():
-            return str(guess)
-    return _ESCAPED_BYTE.sub(lambda byte: bytes([ord(byte[0]) - 0xDC00]).decode("cp1252", errors="replace"), text)
+
+def check_encoding(encoding: str | None) -> str | None:
+    try:
+        "".encode(encoding or "utf-8")
+        return encoding and codecs.lookup(encoding).name
+    except (LookupError, TypeError):
+        raise ConfigError(f"Unknown encoding {encoding!r}. Name one such as cp1250 or shift_jis.") from None
 
 
 def nests_too_deep(text: str) -> bool:

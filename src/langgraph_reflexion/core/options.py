@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from pydantic import BaseModel
+
 from .errors import ConfigError, check_count
 from .profile import ModelProfile
 from .prompts import Prompts
 
 Retry = Literal["resample", "feedback", "last_attempt", "reflection"]
+AnswerForm = Literal["brief", "long", "short"] | type[BaseModel]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +20,10 @@ class ReflexionOptions:
     prompts: Prompts = field(default_factory=Prompts)
     profile: ModelProfile | None = None
     """How to treat `llm`. A `revisor_llm` or a `reflector_llm` has its own, which is found from the model."""
+    answer: AnswerForm = "brief"
+    """A research answer: "long" is a write-up, "short" adds `short_answer`, and a Pydantic class `structured_response`."""
+    stream_answer: bool = False
+    """Send each revision's words to the custom stream as they are written."""
     early_stop: bool = True
     """Stop a research run once it is `complete` or `stalled`."""
     redraft: bool = True
@@ -63,6 +70,9 @@ class ReflexionOptions:
         ):
             if getattr(self, name) not in choices:
                 raise ConfigError(f"{name} must be one of {', '.join(map(str, choices))}, not {getattr(self, name)!r}.")
+        is_class = isinstance(self.answer, type) and issubclass(self.answer, BaseModel)
+        if not is_class and self.answer not in ("brief", "long", "short"):
+            raise ConfigError(f"answer must be brief, long, short or a Pydantic class, not {self.answer!r:.60}.")
         for name in ("token_budget", "context_tokens", "evidence_tokens"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name))

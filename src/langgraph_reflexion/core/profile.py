@@ -19,6 +19,8 @@ class ModelProfile:
     """The most of the window that sources may take."""
     max_sources: int | None = None
     """The most sources in one prompt. A small model answers from whatever it is shown."""
+    drafts: bool | None = None
+    """If false, a research round has no draft's call, unless it answers a follow-up: the task itself is the first query."""
     structured_output: bool | None = None
     """Send the reply's schema. If false, JSON is asked for in words only."""
     thinking: bool | None = None

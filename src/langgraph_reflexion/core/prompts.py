@@ -9,6 +9,9 @@ Examples = tuple[tuple[str, str], ...]
 # The examples' people are fictitious, and their source numbers high, so that anything copied from them is caught.
 _PAINTER = "[31] Mira Olund: Mira Olund is a painter born in Varde."
 _RIVER = "Question: Which river runs through the birthplace of the painter Mira Olund?"
+_POET = "[37] Tom Reyl: Tom Reyl (1901-1960) was a poet, and the son of Ana Pike."
+_DEATH = "Question: When did the mother of Tom Reyl die?"
+_POET_FACT = "The mother of Tom Reyl is Ana Pike [37]. The sources do not say when she died."
 _CLAIM = "Question: The painter Mira Olund was born in Oslo."
 _CRITIQUE = (
     '"reflection": an object with "missing" (a fact still needed, or nothing) and "superfluous", a few words each.\n'
@@ -17,9 +20,12 @@ _CRITIQUE = (
 _CITED = '"references": a list of the numbers that you cited.\n"complete": true if nothing is missing, else false.'
 
 
-def _reply(answer: str, missing: str = "nothing", queries: Sequence[str] = (), **more: object) -> str:
+def _reply(
+    answer: str, missing: str = "nothing", queries: Sequence[str] = (), short: str | None = None, **more: object
+) -> str:
+    said = {"answer": answer} if short is None else {"answer": answer, "short_answer": short}
     critique = {"missing": missing, "superfluous": "nothing"}
-    return json.dumps({"answer": answer, "reflection": critique, "search_queries": queries, **more})
+    return json.dumps({**said, "reflection": critique, "search_queries": queries, **more})
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,10 @@ class Prompts:
             _reply(
                 "She was born in Varde [31], which is on the river Skern [34].", references=["31", "34"], complete=True
             ),
+        ),
+        (
+            f"Sources:\n{_POET}\n\n{_DEATH}",
+            _reply(_POET_FACT, "when Ana Pike died", ["Ana Pike death"], references=["37"], complete=False),
         ),
     )
     repair: str = "Reply with one complete JSON object."
@@ -127,6 +137,37 @@ FACT_CHECK = Prompts(
         "else not enough evidence."
     ),
 )
+LONG = (
+    'Make "answer" a write-up of about 250 words, in several paragraphs, that covers each part of the question with the '
+    "sources' evidence for it."
+)
+SHORT = (
+    'In "answer", give the facts that lead to the conclusion, one step to a sentence. After it comes "short_answer": the '
+    "bare name, number, date, yes or no that the question asks for, or nothing if the sources do not give it."
+)
+SHORT_EXAMPLES: Examples = (
+    (
+        f"Sources:\n[34] Varde: Varde is a town on the river Skern.\n{_PAINTER}\n\n{_RIVER}",
+        _reply(
+            "Mira Olund was born in Varde [31]. Varde is on the river Skern [34].",
+            short="Skern",
+            references=["31", "34"],
+            complete=True,
+        ),
+    ),
+    (
+        f"Sources:\n{_POET}\n\n{_DEATH}",
+        _reply(_POET_FACT, "when Ana Pike died", ["Ana Pike death"], "", references=["37"], complete=False),
+    ),
+    (
+        f"Sources:\n{_POET}\n{_PAINTER}\n\nQuestion: Are Tom Reyl and Mira Olund both poets?",
+        _reply(
+            "Tom Reyl is a poet [37]. Mira Olund is a painter [31].", short="no", references=["37", "31"], complete=True
+        ),
+    ),
+)
+STRUCTURED = 'End with the key "result": the answer again, as data with no citations, that fits this JSON Schema:'
+UNSUPPORTED = "These claims are not supported by the sources that they cite. Correct or remove them:"
 SHORTER = "The last one was cut off at the length limit, so make it shorter."
 TOOL_USE = (
     'To use a tool, reply {"tool": its name, "arguments": {...}} and wait for its result. '

@@ -61,7 +61,8 @@ class _EvaluatorOfState(Protocol):
     def __call__(self, answer: str, /, *, state: Any) -> MaybeAsync[VerificationResult | bool]: ...
 
 
-SearchTool: TypeAlias = Invocable | SearchClient | TextSearchClient | Callable[[str], object]
+_OneSearch: TypeAlias = Invocable | SearchClient | TextSearchClient | Callable[[str], object]
+SearchTool: TypeAlias = _OneSearch | Sequence[_OneSearch]
 Ranker: TypeAlias = RankingFunction | CrossEncoder | Compressor
 Judge: TypeAlias = JudgingFunction | ChatModel
 Actor: TypeAlias = Invocable | Callable[[str], object]

@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -16,6 +16,11 @@ class Result(TypedDict):
     title: str
     url: str
     content: str
+    page: NotRequired[int]
+    lines: NotRequired[list[int]]
+    """The first and the last, from 1."""
+    metadata: NotRequired[dict[str, Any]]
+    """Its other fields, as JSON."""
 
 
 class Source(Result):
@@ -34,6 +39,20 @@ class ToolUse(TypedDict):
     failed: NotRequired[bool]
 
 
+class Claim(TypedDict):
+    """One sentence of an answer, without its markers."""
+
+    text: str
+    sources: list[int]
+    """The ids of those that it cites."""
+    verdict: Literal["supported", "contradicted", "unsupported", "unchecked"]
+    quote: str
+    """Verbatim from one of its sources, or empty."""
+    page: NotRequired[int]
+    lines: NotRequired[list[int]]
+    """Where the quote stands."""
+
+
 class Attempt(TypedDict):
     """A draft, a revision, or a try at a verified task."""
 
@@ -44,6 +63,10 @@ class Attempt(TypedDict):
     """Only a revision has these."""
     trajectory: NotRequired[list[ToolUse]]
     """Only an actor's attempt has one."""
+    claims: NotRequired[list[Claim]]
+    """Only a revision that a judge has checked has these."""
+    short_answer: NotRequired[str | None]
+    structured_response: NotRequired[dict[str, Any] | None]
 
 
 class Evaluation(TypedDict):
@@ -100,14 +123,20 @@ class Progress(TypedDict, total=False):
     """For each lesson's text, the attempt whose failure it was drawn from."""
     new_sources: list[int]
     """The sources that the latest search added or extended."""
+    found: dict[str, list[int]]
+    """Each query's sources, in the search's own order."""
     evidence_since: int
     """The number of the first attempt that could see the sources as they now stand."""
     search_refused: bool
     """The search tool refused its key or plan, so no later query can succeed."""
+    search_failure: str
+    """The latest error, so long as every search has failed."""
     unreadable: bool
     """The latest revision could not be read."""
     nothing_missing: bool
     """The latest revision cites a source and lacks nothing."""
+    unsupported: bool
+    """A judge found a claim of the latest revision unsupported."""
     unchanged: bool
     """The latest revision saw no new source and says what the one before said."""
 
@@ -133,6 +162,12 @@ class Run(TypedDict, total=False):
     """Everything that was retrieved, cited or not."""
     references: list[str]
     """The sources that `current_attempt` cites."""
+    claims: list[Claim]
+    """Those of `current_attempt`, once a research run has ended."""
+    short_answer: str | None
+    """With `answer="short"`: the bare name, number or yes. None if the sources do not give it."""
+    structured_response: dict[str, Any] | None
+    """With a Pydantic class as `answer`: its validated JSON."""
     stop_reason: StopReason | None
     usage: dict[str, int]
     """`llm_calls`, `searches`, `input_tokens` and `output_tokens`."""

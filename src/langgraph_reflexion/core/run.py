@@ -2,11 +2,12 @@
 
 import uuid
 from collections.abc import Mapping
+from typing import cast
 
 from . import limits
 from .errors import ConfigError, check_count
 from .labels import check_label, check_tags
-from .records import Attempt, Progress, Run
+from .records import Attempt, Claim, Progress, Run
 from .text import storable
 
 DEFAULT_ITERATIONS = 3
@@ -35,6 +36,9 @@ def start_of(given: Mapping[str, object]) -> Run:
         searches=[],
         sources=[],
         references=[],
+        claims=[],
+        short_answer=None,
+        structured_response=None,
         stop_reason=None,
         usage=dict.fromkeys(USAGE_KEYS, 0),
         warnings=[],
@@ -74,7 +78,7 @@ def tokens_used(run: Run) -> int:
 
 
 def best_answer(run: Run) -> Run:
-    """`current_attempt` and `references` of the best attempt.
+    """`current_attempt`, `references` and whatever else the result takes from the best attempt.
 
     The evaluator's verdict comes first. Then a cited answer beats an uncited one, a revision beats a draft, and a later
     attempt beats an earlier one.
@@ -88,4 +92,12 @@ def best_answer(run: Run) -> Run:
     if not run.get("attempts"):
         return {"current_attempt": run.get("current_attempt", ""), "references": []}
     best = max(reversed(run["attempts"]), key=merit)
-    return {"current_attempt": best.get("answer", ""), "references": list(best.get("references", []))}
+    parts = {key: value for key, value in best.items() if key in {"claims", "short_answer", "structured_response"}}
+    return cast(
+        Run, {"current_attempt": best.get("answer", ""), "references": list(best.get("references", [])), **parts}
+    )
+
+
+def latest_claims(run: Run) -> list[Claim]:
+    """Those of the latest revision, if a judge checked it."""
+    return next((a.get("claims", []) for a in reversed(run.get("attempts", [])) if is_revision(a)), [])

@@ -45,6 +45,19 @@ class ReviseAnswer(AnswerQuestion):
         return schema | {"required": list(schema["properties"])}
 
 
+class ShortAnswer(ReviseAnswer):
+    """An answer revised against numbered sources, and then its bare conclusion."""
+
+    short_answer: str = Field(description="The bare name, number, date, yes or no.", json_schema_extra=_BRIEF)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, source: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        """The conclusion is written straight after the facts."""
+        schema = super().__get_pydantic_json_schema__(source, handler)
+        order = dict.fromkeys(["answer", "short_answer", *schema["properties"]])
+        return schema | {"properties": {name: schema["properties"][name] for name in order}, "required": list(order)}
+
+
 class CheckClaim(ReviseAnswer):
     """A claim weighed against numbered sources."""
 

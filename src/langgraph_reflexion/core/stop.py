@@ -11,7 +11,8 @@ def stop_reason(run: Run, options: ReflexionOptions) -> StopReason | None:
     on_own_opinion = options.early_stop and not verdicts
     if verdicts and verdicts[-1]["passed"]:
         return "passed"
-    if (run.get("success_achieved") and not verdicts) or (on_own_opinion and facts.get("nothing_missing")):
+    is_answered = (run.get("success_achieved") and not verdicts) or (on_own_opinion and facts.get("nothing_missing"))
+    if is_answered and not facts.get("unsupported"):
         return "complete"
     if facts.get("unreadable"):
         return "unparseable"

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain, pairwise, zip_longest
 
 import Stemmer
 
@@ -20,6 +20,7 @@ _NEGATION = re.compile(
     r"\b(?:not?|never|neither|nor|cannot|without|avoid|nicht|nie|keine?|ohne|pas|jamais|sans|nunca|не|без)\b|n['’]t\b|不|ない",
     re.IGNORECASE,
 )
+_FIGURE = re.compile(r"((?:(?<![A-Za-z0-9)-])-)?\d+(?:[.,]\d+)*)")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _TOKEN = re.compile(r"[A-Za-z]{1,6}|\S|\n| {2,4}")
 _STEMMER = Stemmer.Stemmer("english", 0)
@@ -81,6 +82,14 @@ def sentences(text: str) -> list[str]:
     return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
 
 
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """Where each of `sentences` starts and ends."""
+    spans, end = [], 0
+    for sentence in sentences(text):
+        spans.append((start := text.index(sentence, end), end := start + len(sentence)))
+    return spans
+
+
 def pieces(text: str, width: int) -> list[str]:
     """Lines, and the sentences or runs of words of a line wider than `width`. Joined, they are the text again."""
     found = []
@@ -104,9 +113,30 @@ def names(text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def exact_words(text: str) -> list[str]:
+    """Words to compare exactly: a figure is one, in one spelling, and so is each character of an unspaced script."""
+    found: list[str] = []
+    parts = _FIGURE.split(unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
+    for prose, figure in zip_longest(parts[::2], parts[1::2]):
+        found += [part for word in words(prose) for part in (word if _IS_UNSPACED.match(word) else [word])]
+        found += [_plain_figure(figure)] if figure else []
+    return found
+
+
+def _plain_figure(figure: str) -> str:
+    """2,662 is 2662, and both 2,40 and 2.4 are 2.4. A version or a date, with its several points, stays as it is."""
+    if re.fullmatch(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?", figure):
+        figure = figure.replace(",", "")
+    elif re.fullmatch(r"-?[1-9]\d{0,2}(?:\.\d{3})+(?:\.\d{3}|,\d+)", figure):
+        figure = figure.replace(".", "")
+    if re.fullmatch(r"-?\d+[.,]\d+", figure):
+        return figure.replace(",", ".").rstrip("0").rstrip(".")
+    return figure
+
+
 def numbers(text: str) -> set[str]:
-    """The numbers written in digits, without thousands separators. A list item's own number is left out."""
-    return {number.replace(",", "") for number in re.findall(r"\d+(?:[.,]\d+)*", re.sub(r"^\d+[.)] ", "", text))}
+    """The figures in a text. A list item's own number is left out."""
+    return {word for word in exact_words(re.sub(r"^\d+[.)] ", "", text)) if word[-1].isdigit()}
 
 
 def is_negated(text: str) -> bool:

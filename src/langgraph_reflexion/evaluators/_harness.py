@@ -1,4 +1,4 @@
-"""The program that `PythonTests` starts. It reads a job from standard input, and uses the standard library only."""
+"""The program that `PythonTests` starts. It reads a job from standard input, and imports nothing of ours."""
 
 import ast
 import ctypes
@@ -7,11 +7,15 @@ import json
 import os
 import reprlib
 import resource
+import signal
 import sys
+import traceback
 import types
-from collections.abc import Callable, Iterator
+import unittest
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -21,7 +25,7 @@ _brief.maxlist = _brief.maxtuple = _brief.maxdict = _brief.maxset = 20
 
 
 class Run(ast.NodeTransformer):
-    """Runs the tests, with each `assert` rewritten to remember the values that it looked at."""
+    """Runs the tests' own statements, each `assert` rewritten to remember its values. It is then pytest's plugin."""
 
     def __init__(self, report: Callable[..., None]) -> None:
         self.report, self.passed, self.asserts = report, 0, 0
@@ -64,61 +68,98 @@ class Run(ast.NodeTransformer):
         values = [f"{source} gave {_brief.repr(value)}" for source, value in self.seen.get(number, [])]
         return "; ".join(filter(None, [f"assert {self.sources[number]} failed", *values, str(message)]))
 
-    def attempt(self, label: str, action: Callable[[], object], is_test: bool) -> bool:
-        """A statement that is not a test by name counts as one if it reaches an assert, or fails."""
+    def fail(self, label: str, error: BaseException) -> None:
+        text = str(error)[:500]
+        if isinstance(error, AssertionError) and text.startswith("assert "):
+            self.failures.append(text if label.startswith("assert ") else f"{label[:200]}: {text}")
+        else:
+            self.failures.append(f"{label[:200]} raised {type(error).__name__}: {text}".rstrip(": "))
+
+    def attempt(self, label: str, action: Callable[[], object]) -> bool:
+        """A statement counts as a test if it reaches an assert, or fails."""
         self.report(running=label[:200])
         asserts = self.asserts
         try:
-            if inspect.iscoroutine(result := action()):
-                import asyncio
-
-                asyncio.run(result)
+            action()
         except BaseException as error:
-            text = str(error)[:500]
-            if isinstance(error, AssertionError) and text.startswith("assert "):
-                self.failures.append(text if label.startswith("assert ") else f"{label[:200]}: {text}")
-            else:
-                self.failures.append(f"{label[:200]} raised {type(error).__name__}: {text}".rstrip(": "))
-            return False
-        self.passed += is_test or self.asserts > asserts
+            is_own_exit = isinstance(error, SystemExit) and not error.code
+            if not (is_own_exit and traceback.extract_tb(error.__traceback__)[-1].filename == "tests.py"):
+                self.fail(label, error)
+                return False
+        self.passed += self.asserts > asserts
         return True
 
     def run(self, code: str, tests: str) -> None:
         solution = sys.modules["solution"] = types.ModuleType("solution")
-        if not self.attempt(
-            "Loading the code", lambda: exec(compile(code, "solution.py", "exec"), vars(solution)), False
-        ):
+        if not self.attempt("Loading the code", lambda: exec(compile(code, "solution.py", "exec"), vars(solution))):
             return
-        names = {**vars(solution), "__name__": "tests", "_run_": self}
-        for statement in ast.parse(tests).body:
-            if getattr(statement, "module", "") == "__future__":
-                continue
-            label = ast.unparse(statement).split("\n")[0]
-            module = ast.fix_missing_locations(self.visit(ast.Module([statement], [])))
-            self.attempt(label, partial(exec, compile(module, "tests.py", "exec"), names), False)
-        for label, test in list(_named_tests(names)):
-            self.attempt(label, test, True)
+        Path("tests.py").write_text(tests)
+        names = vars(sys.modules.setdefault("tests", types.ModuleType("tests")))
+        names.update(vars(solution), __name__="tests", __file__=str(Path("tests.py").resolve()), _run_=self)
+        unittest.main = _no_runner  # type: ignore[assignment]
+        definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+        if needs_pytest := "pytest" in tests or any(
+            isinstance(node, definitions) for node in ast.walk(ast.parse(tests))
+        ):
+            import pytest
+
+            self.run_pytest, pytest.main = pytest.main, _no_runner
+        for outer in ast.parse(tests).body:
+            is_guard = isinstance(outer, ast.If) and "'__main__'" in ast.unparse(outer.test)
+            for statement in outer.body if isinstance(outer, ast.If) and is_guard else [outer]:
+                if getattr(statement, "module", "") != "__future__":
+                    label = ast.unparse(statement).split("\n")[0]
+                    module = ast.fix_missing_locations(self.visit(ast.Module([statement], [])))
+                    self.attempt(label, partial(exec, compile(module, "tests.py", "exec"), names))
+        if needs_pytest:
+            self.collect()
+
+    def collect(self) -> None:
+        """pytest finds the module already imported, and so runs none of its statements again."""
+        os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        flags = f"-sqq --tb=no --assert=plain -p no:cacheprovider -c {os.devnull} --rootdir . --noconftest tests.py"
+        if (status := self.run_pytest(flags.split(), [self])) not in (0, 1, 5) and not self.failures:
+            self.failures.append(f"pytest stopped with status {int(status)} before the tests finished.")
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        """The answer's own `test_*` functions prove nothing."""
+        items[:] = [item for item in items if (item.cls or item.function).__module__ != "solution"]
+
+    def pytest_exception_interact(self, node: Any, call: Any) -> None:
+        if call.when == "collect":
+            self.fail("Collecting the tests", call.excinfo.value)
+
+    def pytest_internalerror(self, excinfo: Any) -> None:
+        self.fail("pytest", excinfo.value)
+
+    def pytest_runtest_setup(self, item: Any) -> None:
+        self.report(running=_label(item))
+
+    def pytest_pyfunc_call(self, pyfuncitem: Any) -> None:
+        if inspect.iscoroutinefunction(test := pyfuncitem.obj):
+            import asyncio
+
+            pyfuncitem.obj = lambda **arguments: asyncio.run(test(**arguments))
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.failed:
+            crash = getattr(report.longrepr, "reprcrash", None)
+            said = crash.message if crash else getattr(report.longrepr, "errorstring", report.longrepr)
+            self.failures.append(f"{_label(report)}: {str(said).removeprefix('AssertionError: ')[:500]}")
+        self.passed += report.passed and report.when == "call"
 
 
 def _call(method: str, *args: ast.expr) -> ast.expr:
     return ast.Call(ast.Attribute(ast.Name("_run_", ast.Load()), method, ast.Load()), list(args), [])
 
 
-def _named_tests(names: dict[str, Any]) -> Iterator[tuple[str, Callable[[], object]]]:
-    for name, value in names.items():
-        if getattr(value, "__module__", None) != "tests":
-            continue
-        if inspect.isclass(value) and (name.startswith("Test") or hasattr(value, "debug")):
-            yield from ((f"{name}.{m}", partial(_run_method, value, m)) for m in dir(value) if m.startswith("test"))
-        elif name.startswith("test") and callable(value):
-            yield name, value
+def _label(test: Any) -> str:
+    return ".".join(test.nodeid.split("::")[1:])[:200]
 
 
-def _run_method(owner: Any, method: str) -> object:
-    if not hasattr(owner, "debug"):
-        return getattr(owner(), method)()
-    owner.setUpClass()
-    return owner(method).debug()
+def _no_runner(*args: object, **kwargs: object) -> int:
+    """A file may start a runner itself. Its tests are collected once it has ended."""
+    return 0
 
 
 def _has_live_children() -> bool:
@@ -141,6 +182,9 @@ def main() -> None:
             resource.setrlimit(limit, (value, value))
     with suppress(AttributeError):  # Linux only: adopt orphaned grandchildren, so that they count as ours.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+    signal.alarm(int(job["seconds"]) + 2)  # And this ends a sleep.
+    sys.path += job["path"]
 
     def report(**event: object) -> None:
         if os.getpid() == me:

@@ -1,5 +1,6 @@
 """Running a program with limits on time and output, and leaving nothing of it behind."""
 
+import atexit
 import os
 import selectors
 import signal
@@ -15,6 +16,7 @@ from pathlib import Path
 from ..core.errors import ConfigError
 
 MAX_OUTPUT_BYTES = 1_000_000
+_running: dict[int, bytes] = {}
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,19 @@ def run(argv: Sequence[str], stdin: str, timeout: float, env: Mapping[str, str],
             start_new_session=True,
         ) as process:
             try:
+                _running[process.pid] = mark.encode()
                 output, stopped_for = _watch(process, timeout)
             finally:
                 _kill_all(process.pid, mark.encode())
+                _running.pop(process.pid, None)
     return Finished(process.returncode, output.decode(errors="replace"), stopped_for)
+
+
+@atexit.register
+def kill_running() -> None:
+    """Ctrl-C reaches neither a program in a session of its own nor the thread that watches it."""
+    for group, mark in list(_running.items()):
+        _kill_all(group, mark)
 
 
 def _watch(process: "subprocess.Popen[bytes]", timeout: float) -> tuple[bytes, str]:

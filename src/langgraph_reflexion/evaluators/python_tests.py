@@ -10,6 +10,7 @@ import textwrap
 import uuid
 import warnings
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from ..core.errors import ConfigError, check_count
@@ -23,7 +24,7 @@ _ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "OMP_NUM_THREADS": "
 
 
 class PythonTests:
-    """Passes code that passes `tests`: Python source with top-level asserts, `test_*` functions or test classes.
+    """Passes code that passes `tests`: Python source with top-level asserts, or whatever pytest collects.
 
     The tests see the code's names directly, and as the module `solution`. `sandbox=None` uses bubblewrap where it
     works, and `True` insists on it. docs/limits.md says what is isolated.
@@ -46,7 +47,10 @@ class PythonTests:
         """Whether the code runs under bubblewrap."""
         if sandbox and not self.sandboxed:
             raise ConfigError("sandbox=True needs bubblewrap (`bwrap`), which is missing or cannot run here.")
-        self._job, self._timeout = {"tests": tests, "memory_mb": memory_mb, "seconds": timeout}, timeout
+        self._job, self._timeout = (
+            {"tests": tests, "memory_mb": memory_mb, "seconds": timeout, "path": _pytest_home()},
+            timeout,
+        )
 
     def __call__(self, answer: str) -> VerificationResult:
         job = {**self._job, "code": extract_code(answer), "mark": uuid.uuid4().hex}
@@ -75,11 +79,33 @@ def extract_code(reply: str) -> str:
         textwrap.dedent(code) for language, code in code_blocks(reply) if language.startswith("py") or not language
     ]
     if blocks:
-        defining = [block for block in blocks if _DEFINITION.search(block)] or blocks[:1]
-        return "\n".join([block for block in defining if _is_python(block)] or defining)
+        return "\n".join(_without_usage(list(filter(_is_python, blocks))) or blocks[:1])
     code = reply[match.start() :] if (match := _DEFINITION.search(reply)) else reply
     ends = [len(code), *reversed([gap.start() for gap in re.finditer(r"\n\n(?=[A-Z])", code)][:20])]
     return next((code[:end] for end in ends if _is_python(code[:end])), code)
+
+
+def _without_usage(blocks: list[str]) -> list[str]:
+    """The blocks that define something, and the set-up before them. One that imports what they define only uses it."""
+    kept: list[str] = []
+    waiting: list[str] = []
+    defined: set[str] = set()
+    for block in blocks:
+        body = _parse(block).body
+        own = {node.name for node in body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)}
+        if defined & {alias.name for node in body if isinstance(node, ast.ImportFrom) for alias in node.names}:
+            continue
+        if own:
+            kept, waiting, defined = [*kept, *waiting, block], [], defined | own
+        elif not defined and all(isinstance(node, ast.Import | ast.ImportFrom | ast.Assign) for node in body):
+            waiting.append(block)
+    return kept or waiting or blocks[:1]
+
+
+def _pytest_home() -> list[str]:
+    """The folder that holds it, which an isolated Python may not search."""
+    spec = find_spec("pytest")
+    return [str(Path(spec.origin).parents[1])] if spec and spec.origin else []
 
 
 def _parse(source: str) -> ast.Module:
@@ -104,7 +130,9 @@ def _bubblewrap(scratch: str) -> list[str]:
     argv = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
     argv += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     system = ["/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives"]
-    for path in dict.fromkeys([*system, sys.base_prefix, sys.prefix, str(Path(sys.executable).resolve().parents[1])]):
+    for path in dict.fromkeys(
+        [*system, *_pytest_home(), sys.base_prefix, sys.prefix, str(Path(sys.executable).resolve().parents[1])]
+    ):
         argv += ["--ro-bind-try", path, path] if path != "/" else []
     return [*argv, "--bind", scratch, scratch, "--chdir", scratch]
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,13 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ..core.errors import ConfigError, check_count
 from ..core.options import ReflexionOptions
-from ..core.protocols import Actor, SearchTool
+from ..core.protocols import Actor, Judge, Ranker, SearchTool
+from ..core.secrets import redact
 from ..learning.memory import Memory
+from ..retrieval.local import LocalSearch
 from ..runtime.steps import Call, only, run_async, run_sync
 from .cluster import run_on_ray
-from .results import Results
+from .results import Results, opened
 from .tasks import Task, Tasks, load_tasks
 from .worker import Feedback, ModelSource, PerTask, Row, Worker
 
@@ -38,6 +41,8 @@ def run_batch(
     progress: bool = False,
     actor: Actor | str | None = None,
     feedback: Feedback | None = None,
+    ranker: Ranker | None = None,
+    judge: Judge | None = None,
 ) -> dict[str, int]:
     """Run every task and append each result to `out` as it finishes. Run it again to resume.
 
@@ -47,7 +52,7 @@ def run_batch(
         llm: A chat model, its name for `load_model`, or a function that makes it. A cluster needs one of the last two.
         tasks: A task file, or anything else that `load_tasks` takes.
         out: The JSON Lines file for results.
-        search_tool: As for `create_reflexion_graph`, like `memory` and `options`.
+        search_tool: As for `create_reflexion_graph`, like `ranker`, `judge`, `memory` and `options`.
         check: From a `Task` to the evaluator that the loop sees. By default, the row's `match` and `tests`.
         grade: From a `Task` to the evaluator that decides `correct`. By default, its `expected` or `hidden_tests`.
         checkpoints: A SQLite path or a PostgreSQL URL, so that an interrupted task resumes mid-run.
@@ -59,27 +64,15 @@ def run_batch(
         feedback: Let the loop learn from the grader: its "verdict", or that and, after a failed task, its `expected` as a
             "correction" for the memory. Only first tries then show what was learned.
     """
-    worker = Worker(
-        llm,
-        search_tool,
-        check,
-        grade,
-        memory,
-        checkpoints,
-        options or ReflexionOptions(),
-        max_iterations,
-        "",
-        actor,
-        feedback,
-    )
+    parts: dict[str, Any] = {"actor": actor, "feedback": feedback, "ranker": ranker, "judge": judge}
+    options = options or ReflexionOptions()
+    worker = Worker(llm, search_tool, check, grade, memory, checkpoints, options, max_iterations, **parts)
     loaded = checked(load_tasks(tasks), worker, concurrency)
-    results = Results(Path(out), settings_of(worker))
-    keys = execute(worker, loaded, results, concurrency, ray_address, progress)
-    totals = Counter(tasks=len(loaded), passed=0, errors=0)
-    for row in results.rows():
-        if row["key"] in keys:
-            totals.update(passed=int(row["passed"]), errors=int(row["error"] is not None))
-    return dict(totals)
+    with opened(Path(out), settings_of(worker)) as results:
+        keys = execute(worker, loaded, results, concurrency, ray_address, progress)
+        ends = {row["key"]: (row["passed"], row["error"] is not None) for row in results.rows() if row["key"] in keys}
+    passed, errors = map(sum, zip(*ends.values(), strict=True))
+    return {"tasks": len(loaded), "passed": passed, "errors": errors}
 
 
 def checked(tasks: list[Task], worker: Worker, concurrency: int) -> list[Task]:
@@ -99,13 +92,32 @@ def checked(tasks: list[Task], worker: Worker, concurrency: int) -> list[Task]:
 
 def settings_of(worker: Worker) -> dict[str, Any]:
     """What must not change between a run and its resumption."""
-    named = {"model": _name(worker.llm), "actor": _name(worker.actor)}
-    return named | {"number of attempts": worker.rounds, "feedback": worker.feedback}
+    return {
+        "model": _name(worker.llm),
+        "actor": _name(worker.actor),
+        "search": _name(worker.search_tool),
+        "ranker": _name(worker.ranker),
+        "judge": _name(worker.judge),
+        "number of attempts": worker.rounds,
+        "feedback": worker.feedback,
+        "set of options": _chosen(worker.options),
+    }
+
+
+def _chosen(settings: Any) -> dict[str, Any]:
+    """The fields that are not at their defaults, which may differ in another release."""
+    usual, values = type(settings)(), {field.name: getattr(settings, field.name) for field in fields(settings)}
+    changed = {name: value for name, value in values.items() if value != getattr(usual, name)}
+    return {name: _chosen(value) if is_dataclass(value) else repr(value) for name, value in changed.items()}
 
 
 def _name(part: object) -> str | None:
     if isinstance(part, str | None):
         return part
+    if isinstance(part, list | tuple):
+        return ", ".join(str(_name(item)) for item in part)
+    if isinstance(part, LocalSearch):
+        return str(part)
     return str(
         getattr(part, "model", None)
         or getattr(part, "model_name", None)
@@ -118,7 +130,7 @@ def execute(
 ) -> set[str]:
     """Run the tasks that have no result yet, and give the keys of all."""
     keys = {worker.key(task) for task in tasks}
-    done = results.resume(keys) & keys
+    done = results.resume(keys, _renumbering(worker, tasks, keys, results)) & keys
     if done == keys:
         return keys
     waiting = (task for task in tasks if worker.key(task) not in done)
@@ -138,6 +150,23 @@ def execute(
         else:
             run_sync(only(Call(awaitable=lambda: _run_here(worker, waiting, results.batch, concurrency, deliver))))
     return keys
+
+
+def _renumbering(worker: Worker, tasks: Sequence[Task], keys: set[str], results: Results) -> Callable[[Row], Row]:
+    """A task with no id has its position as one. When it moves in the file, its result moves with it."""
+    in_place, moved = {row["key"] for row in results.rows()} & keys, defaultdict(list)
+    for position, task in enumerate(tasks, 1):
+        if task.id == str(position) and worker.key(task) not in in_place:
+            moved[redact(task.task)].append(task)
+
+    def renumbered(row: Row) -> Row:
+        for task in moved.get(row.get("task", ""), []) if row["key"] not in keys else []:
+            if worker.key(replace(task, id=row["id"])) == row["key"]:
+                moved[row["task"]].remove(task)
+                return row | {"id": task.id, "key": worker.key(task)}
+        return row
+
+    return renumbered
 
 
 async def _run_here(

@@ -10,11 +10,11 @@ from typing import Any
 
 from ..core.errors import ConfigError
 from ..core.options import ReflexionOptions, Retry
-from ..core.protocols import Actor, SearchTool
+from ..core.protocols import Actor, Judge, Ranker, SearchTool
 from ..learning.memory import Memory
 from .batch import checked, execute, settings_of
 from .report import render_html
-from .results import Results
+from .results import opened
 from .summary import render_table, summarise
 from .tasks import Task, Tasks, load_tasks
 from .worker import Feedback, ModelSource, PerTask, Row, Worker
@@ -69,6 +69,8 @@ def compare(
     progress: bool = False,
     actor: Actor | str | None = None,
     feedback: Feedback | None = None,
+    ranker: Ranker | None = None,
+    judge: Judge | None = None,
 ) -> Comparison:
     """Run the same tasks through each arm. All but `single` get the same number of attempts.
 
@@ -87,6 +89,8 @@ def compare(
         rounds=attempts,
         actor=actor,
         feedback=feedback,
+        ranker=ranker,
+        judge=judge,
     )
     loaded, settings = checked(load_tasks(tasks), base, concurrency), settings_of(base)
     for task in loaded:
@@ -94,7 +98,7 @@ def compare(
             raise ConfigError(f"Task {task.id!r} has no check, so it needs 'expected' and the arms single,reflexion.")
     with ExitStack() as stack:
         path = Path(out) if out else Path(stack.enter_context(tempfile.TemporaryDirectory()), "results.jsonl")
-        results = Results(path, settings)
+        results = stack.enter_context(opened(path, settings))
         base = base if ray_address else base.resolved()
         keys = []
         for arm in arms:

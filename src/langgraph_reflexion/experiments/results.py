@@ -2,13 +2,30 @@
 
 import json
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from ..core.errors import ConfigError, describe
 from ..core.files import load_json, replacing
 from .worker import Row
+
+
+@contextmanager
+def opened(path: Path, settings: dict[str, Any]) -> Iterator["Results"]:
+    """The results, which no other run can then open."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        held = FileLock(f"{path}.lock").acquire(timeout=0)
+    except Timeout:
+        raise ConfigError(f"Another run is writing to {path}. Wait for it, or choose a new file.") from None
+    except OSError as error:
+        raise ConfigError(f"Cannot keep results in {path}: {describe(error)}") from error
+    with held:
+        yield Results(path, settings)
 
 
 class Results:
@@ -18,7 +35,6 @@ class Results:
         self.path = path
         note = path.with_name(f"{path.name}.batch")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists() or (not note.exists() and not path.stat().st_size):
                 note.write_text(json.dumps({"format": 1, "id": uuid.uuid4().hex[:12], "settings": settings}))
                 path.touch()
@@ -48,11 +64,11 @@ class Results:
                 if row is not None:
                     yield row
 
-    def resume(self, wanted: Collection[str]) -> set[str]:
+    def resume(self, wanted: Collection[str], renumbered: Callable[[Row], Row]) -> set[str]:
         """The keys that are done. Failed ones among `wanted` are taken out of the file, as they will run again."""
         done = set()
         with replacing(self.path) as partial, partial.open("w") as file:
-            for row in self.rows():
+            for row in map(renumbered, self.rows()):
                 if row["error"] is None or row["key"] not in wanted:
                     done.add(row["key"])
                     file.write(json.dumps(row) + "\n")

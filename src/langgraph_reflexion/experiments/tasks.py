@@ -8,19 +8,23 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ..core import limits
 from ..core.errors import ConfigError
-from ..core.files import load_json, read_text
+from ..core.files import check_encoding, nests_too_deep, read_text
 from ..core.labels import check_label
+from ..core.records import Run
 from ..core.run import start_of
-from ..core.text import contains, words
+from ..core.text import contains, exact_words
 from ..evaluators import Evaluator, ExactMatch, Matches, PythonTests, all_of
+from ..grounding.markers import without_markers
+from ..grounding.references import cited_ids
 
 _ALIASES = {"question": "task", "prompt": "task", "answer": "expected", "expected_answer": "expected", "task_id": "id"}
 _TEXT_FIELDS = ("match", "rule", "tests", "expected", "hidden_tests")
 _TITLE_ROWS = 20
+_NO_TASK = re.compile(r"```|~~~|(?:grand |sub)?totals?:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,22 +57,38 @@ class Task:
             return PythonTests(self.hidden_tests)
         return self._is_expected if self.expected else None
 
-    def _is_expected(self, answer: str, state: Mapping[str, Any]) -> bool:
-        """A research answer is prose, so it need only hold the expected words."""
-        return (
-            contains(words(answer), words(self.expected))
-            if state.get("messages")
-            else ExactMatch(self.expected)(answer).ok
-        )
+    def _is_expected(self, answer: str, state: Run) -> bool:
+        """A research answer is prose, so it need only hold the expected words. Its citations are none of them."""
+        if not state.get("messages"):
+            return ExactMatch(self.expected)(answer).ok
+        answer = state.get("short_answer") or answer
+        cited = [*cited_ids(state.get("references", [])), *(source["id"] for source in state.get("sources", []))]
+        return contains(exact_words(without_markers(answer, cited)), exact_words(self.expected))
+
+
+class _Typed(float):
+    """A number that remembers how it was typed: an expected 2.50 is not 2.5."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
 
 
 Tasks = str | os.PathLike[str] | Iterable[Task | Mapping[str, Any] | str]
 
 
-def load_tasks(source: Tasks) -> list[Task]:
-    """Read and check every task of a file or an iterable. A bad one is a `ConfigError` that names its line."""
+def load_tasks(source: Tasks, *, encoding: str | None = None) -> list[Task]:
+    """Read and check every task of a file or an iterable. A bad one is a `ConfigError` that names its line.
+
+    `encoding` is that of a file which is not Unicode, such as "cp1250". Without it, it is guessed, with a notice.
+    """
     is_file = isinstance(source, str | os.PathLike)
-    rows = _rows(Path(source)) if isinstance(source, str | os.PathLike) else enumerate(source, 1)
+    rows = (
+        _rows(Path(source), check_encoding(encoding)) if isinstance(source, str | os.PathLike) else enumerate(source, 1)
+    )
     where = f"{source}, line" if is_file else "Task"
     tasks: dict[str, Task] = {}
     for line, row in rows:
@@ -94,6 +114,8 @@ def _task(row: Any, number: int) -> Task:
         raise ConfigError(f"Expected an object with a 'task', not {type(row).__name__}.")
     given = {"task": row} if isinstance(row, str) else {_column(name): value for name, value in row.items()}
     fields = {name: value for name, value in given.items() if value is not None and value != ""}
+    if "task" not in given and fields.keys() >= {"prompt", "question"}:
+        raise ConfigError("Both 'prompt' and 'question' could be the task. Rename the one that is to 'task'.")
     for alias, name in _ALIASES.items():
         if name not in given and alias in fields:
             fields[name] = fields.pop(alias)
@@ -109,20 +131,26 @@ def _task(row: Any, number: int) -> Task:
         task_type=texts.pop("task_type").strip() or None,
         tags=tuple(filter(None, (str(tag).strip() for tag in tags))),
         **texts,
-        data=fields,
+        data=_plain(fields),
     )
 
 
 def _text(name: str, value: object) -> str:
     if not isinstance(value, str | int | float):
         raise ConfigError(f"'{name}' must be text or a number, not {type(value).__name__}.")
-    return value if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str) else value.text if isinstance(value, _Typed) else json.dumps(value)
 
 
-def _rows(path: Path) -> Iterator[tuple[int, Any]]:
+def _plain(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if type(value) is list else float(value) if isinstance(value, _Typed) else value
+
+
+def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int, Any]]:
     if path.suffix.lower() in {".xlsx", ".xls", ".ods"}:
         raise ConfigError(f"{path} is a spreadsheet. Save it as CSV.")
-    text = read_text(path, limits.TASK_FILE_BYTES)
+    text = read_text(path, limits.TASK_FILE_BYTES, encoding)
     is_table = path.suffix.lower() in {".csv", ".tsv"}
     if not is_table and (path.suffix.lower() in {".json", ".jsonl", ".ndjson"} or text.lstrip().startswith(("{", "["))):
         return _json_rows(path, text)
@@ -131,7 +159,7 @@ def _rows(path: Path) -> Iterator[tuple[int, Any]]:
 
 def _json_rows(path: Path, text: str) -> Iterator[tuple[int, Any]]:
     """Objects one after another, in an array, or in an array under "tasks"."""
-    decoder, space = json.JSONDecoder(strict=False), re.compile(r"[\s,]*")
+    decoder, space = json.JSONDecoder(strict=False, parse_float=_Typed), re.compile(r"[\s,]*")
     opening = re.match(r'\s*(\{\s*"tasks"\s*:\s*)?\[', text, re.IGNORECASE)
     position, counted, line = opening.end() if opening else 0, 0, 1
     while (position := space.match(text, position).end()) < len(text):  # type: ignore[union-attr]
@@ -141,8 +169,9 @@ def _json_rows(path: Path, text: str) -> Iterator[tuple[int, Any]]:
                 raise ConfigError(f"{path}, line {line}: there is more after the end of the array.")
             return
         try:
-            end = decoder.raw_decode(text, position)[1]
-            row = load_json(text[position:end])
+            row, end = decoder.raw_decode(text, position)
+            if nests_too_deep(text[position:end]):
+                raise RecursionError
         except RecursionError:
             raise ConfigError(f"{path}, line {line}: JSON is nested deeper than {limits.JSON_DEPTH} levels.") from None
         except ValueError as error:
@@ -171,7 +200,9 @@ def _table_rows(path: Path, text: str) -> Iterator[tuple[int, Any]]:
             raise ConfigError(
                 f"{path}, line {line}: more cells than the header has. Quote text that holds {delimiter!r}."
             )
-        if any(cell.strip() for cell in cells) and list(map(_column, cells)) != header:
+        if _NO_TASK.fullmatch(first := next(filter(None, map(str.strip, cells)), "")):
+            raise ConfigError(f"{path}, line {line}: {first!r} is a totals row or a code fence, not a task. Delete it.")
+        if first and list(map(_column, cells)) != header:
             yield line, {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name}
         line = start + reader.line_num + 1
 

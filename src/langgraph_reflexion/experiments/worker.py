@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from ..core.errors import ConfigError, RunError, describe
 from ..core.options import ReflexionOptions
-from ..core.protocols import Actor, ChatModel, Evaluator, SearchTool
+from ..core.protocols import Actor, ChatModel, Evaluator, Judge, Ranker, SearchTool
 from ..core.records import Run, VerificationResult
 from ..core.run import USAGE_KEYS, best_answer, is_revision
 from ..core.secrets import redact_all
@@ -78,6 +78,8 @@ class Worker:
     arm: str = ""
     actor: Actor | str | None = None
     feedback: Feedback | None = None
+    ranker: Ranker | None = None
+    judge: Judge | None = None
 
     def resolved(self) -> "Worker":
         return replace(self, llm=resolve_model(self.llm), actor=resolve_actor(self.actor))
@@ -100,6 +102,8 @@ class Worker:
             memory=self.memory,
             options=self.options,
             actor=resolve_actor(self.actor),
+            ranker=self.ranker,
+            judge=self.judge,
         )
 
     def run(self, task: Task, batch: str) -> Steps[Row]:
@@ -115,6 +119,8 @@ class Worker:
                 yield call(self.memory.feedback, run_id, passed=False, correction=task.expected)
             if self.checkpoints:
                 yield Call(lambda: graph.checkpointer.delete_thread(run_id))  # type: ignore[union-attr]
+            if not state["sources"] and (failure := state.get("progress", {}).get("search_failure")):
+                return self.row(task, state, seconds, [], f"Every search failed: {failure}")
             return self.row(task, state, seconds, (yield from self._grades(task, state)))
         except Exception as error:
             state = state or (error.state if isinstance(error, RunError) else {})

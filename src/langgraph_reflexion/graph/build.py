@@ -8,13 +8,15 @@ from langgraph.types import Checkpointer
 
 from ..core.errors import ConfigError
 from ..core.options import ReflexionOptions
-from ..core.protocols import Actor, ChatModel, Evaluator, Node, Ranker, SearchTool, StopRule
+from ..core.protocols import Actor, ChatModel, Evaluator, Judge, Node, Ranker, SearchTool, StopRule
+from ..grounding.judges import judging_by
 from ..learning.learner import Learner, MemorySource
 from ..learning.simple import SimpleMemory
 from ..models.model import Model
 from .entry import starting_clean
 from .internals import Graph
 from .nodes import attempt, draft, evaluate, execute_tools, revise
+from .nodes.check import checking
 from .nodes.round_end import ending_round
 from .stage import Logic, of_state
 from .state import ReflexionState
@@ -37,6 +39,7 @@ def create_reflexion_graph(
     revisor_llm: ChatModel | None = None,
     reflector_llm: ChatModel | None = None,
     ranker: Ranker | None = None,
+    judge: Judge | None = None,
     state_schema: type[ReflexionState] | None = None,
     context_schema: type | None = None,
     options: ReflexionOptions | None = None,
@@ -45,7 +48,7 @@ def create_reflexion_graph(
 
     Args:
         llm: Any LangChain chat model. It may be None if your own parts do all the writing.
-        search_tool: Switches on research: a tool, retriever, Tavily client or function.
+        search_tool: Switches on research: a tool, retriever, Tavily client or function, or a list of them.
         checkpointer: Makes runs resumable, and keeps a thread's conversation.
         evaluator: Switches on retries: takes an answer, returns a `VerificationResult` or a bool.
         memory: A `Memory`, which keeps lessons and examples across tasks, or a function from the `Runtime` to one.
@@ -57,6 +60,7 @@ def create_reflexion_graph(
         revisor_llm: A stronger model for revisions.
         reflector_llm: A stronger model for lessons.
         ranker: Orders the sources: a function `(query, texts) -> scores`, a cross-encoder or a document compressor.
+        judge: Checks each claim against what it cites: a function `(claim, sources)`, such as `load_judge()`, or a model.
         state_schema: A subclass of `ReflexionState` with keys of your own. A new task leaves those as they are.
         context_schema: The type of LangGraph's run-time `context`.
         options: Prompts, budgets, timeouts and stop rules.
@@ -77,7 +81,11 @@ def create_reflexion_graph(
         (verifies and not options.redraft, "redraft=False cannot go with an evaluator, whose retry is a new draft."),
         (not researches and (revisor, revisor_llm) != (None, None), "A revisor or revisor_llm needs a search_tool."),
         (revisor is not None and revisor_llm is not None, "Pass a revisor or a revisor_llm: both write revisions."),
-        (ranker is not None and not researches, "A ranker needs a search_tool."),
+        (not researches and (ranker, judge) != (None, None), "A ranker or a judge needs a search_tool."),
+        (
+            not researches and (options.answer != "brief" or options.stream_answer),
+            "answer and stream_answer need a search_tool.",
+        ),
         (ranker is not None and revisor is not None, "With your own revisor, pass the ranker to create_revisor."),
         (not verifies and reflector_llm is not None, "A reflector_llm needs an evaluator."),
         (should_continue is not None and not callable(should_continue), "should_continue must be a function."),
@@ -112,7 +120,7 @@ def create_reflexion_graph(
     if tool_executor is not None:
         stages["execute_tools"] = execute_tools.custom_search_logic(users("tool_executor", tool_executor))
     elif search_tool is not None:
-        stages["execute_tools"] = execute_tools.search_logic(search_tool, options, room)
+        stages["execute_tools"] = execute_tools.search_logic(search_tool, options, room, ranker)
 
     revising = replace(options, early_stop=False) if verifies else options  # Then only the evaluator declares success.
     if revisor is not None:
@@ -121,6 +129,9 @@ def create_reflexion_graph(
         stages["revise"] = revise.revise_logic(model(revisor_llm), options, ranker)
         if revisor_llm is not None and options.revisor_llm_for == "last":
             stages["revise"] = revise.last_by(stages["revise"], revise.revise_logic(model(), options, ranker), revising)
+
+    if judge is not None:
+        stages["revise"] = checking(stages["revise"], judging_by(judge))
 
     if evaluator is None:
         stages["revise"] = ending_round(stages["revise"], options, should_continue)

@@ -76,9 +76,9 @@ def run_steps(
     key = id(saver), str(thread)
     if (earlier := _cancelled.pop(task_key := (*key, hash(state["task"])), None)) and not given.get("run_id"):
         state["run_id"] = earlier
-    start: Mapping[str, Any] | None = (
-        state if getattr(graph, "prepares_input", None) is True else first_update(graph, state)
-    )
+    opening = {**state, **({"messages": given["messages"]} if "messages" in given else {})}
+    prepares = getattr(graph, "prepares_input", None) is True
+    start: Mapping[str, Any] | None = opening if prepares else first_update(graph, opening)
     runs = _running.setdefault(key, [])
     runs.append(me := object())
     try:

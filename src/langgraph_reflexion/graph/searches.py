@@ -6,20 +6,24 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
 from ..core.records import Source
+from ..core.run import latest_claims
 from ..core.text import one_line, shorten
+from ..grounding.claims import failed
 from ..grounding.references import reference
 from ..retrieval.queries import plan, unseen
 from ..retrieval.tools import Outcome
 from .conversation import SEARCH_TOOL, subject, turns
 from .state import State
 
+_CLAIMS_SEARCHED = 3
 _REPORT_CHARS = 1_200
 _MAX_REPORT_CHARS = 6_000
 
 
 def proposed(state: State) -> list[str]:
-    """The queries of the newest revision and draft."""
-    return [str(query) for attempt in state.get("attempts", [])[-2:] for query in attempt.get("search_queries") or []]
+    """The queries of the newest revision and draft, and the claims that still need evidence."""
+    asked = [str(query) for attempt in state.get("attempts", [])[-2:] for query in attempt.get("search_queries") or []]
+    return [*asked, *failed(latest_claims(state))[:_CLAIMS_SEARCHED]]
 
 
 def planned(state: State) -> list[str]:

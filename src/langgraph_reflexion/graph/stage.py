@@ -104,6 +104,11 @@ def summarise(state: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, 
     return summary | {key: update[key] for key in ("usage", "warnings", "stop_reason") if update.get(key)}
 
 
+def token_writer(stage: str) -> Callable[[str], None]:
+    emit = _writer() or (lambda event: None)
+    return lambda text: emit({"stage": stage, "status": "token", "text": text})
+
+
 def _writer() -> Callable[[Any], None] | None:
     with suppress(RuntimeError, KeyError):  # Outside a graph there is no stream.
         return get_stream_writer()

@@ -6,7 +6,7 @@ A form that data has too, such as `argv[2]` or `[2, 5]`, counts only if the repl
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from markdown_it import MarkdownIt
@@ -27,6 +27,9 @@ class Marker:
     stands_free: bool
     """It is set apart from the word before it, so it cannot be an index."""
     follows_marker: bool
+
+    def moved(self, by: int) -> "Marker":
+        return replace(self, start=self.start + by, end=self.end + by)
 
 
 def numbers_in(text: str) -> list[int]:

@@ -4,14 +4,15 @@ import asyncio
 import sqlite3
 import time
 import weakref
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from ..core.errors import ConfigError, describe, require
+from ..core.errors import ConfigError, RunError, describe, require
 from .postgres import connect, is_postgres
 
 DEFAULT_PATH = ".checkpoints/reflexion.db"
@@ -39,7 +40,13 @@ class ThreadedSaver(BaseCheckpointSaver[str]):
 
 
 class _Sqlite(ThreadedSaver, SqliteSaver):
-    pass
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
+        try:
+            with super().cursor(transaction) as cursor:
+                yield cursor
+        except sqlite3.Error as error:
+            raise RunError(f"The checkpoint file cannot be used. Is its disk full? ({describe(error)})") from error
 
 
 def open_checkpointer(location: str | Path) -> BaseCheckpointSaver[str]:
@@ -59,16 +66,16 @@ def _close_with(saver: Any, connection: Any) -> None:
 
 def _postgres(url: str) -> BaseCheckpointSaver[str]:
     base = require("langgraph.checkpoint.postgres", "postgres").PostgresSaver
-    connection = connect(url, row_factory=require("psycopg.rows", "postgres").dict_row)
-    saver = type("Postgres", (ThreadedSaver, base), {})(connection)
-    _close_with(saver, connection)
-    # Workers start together. Waiting inside a query would deadlock with the index that `setup` builds concurrently.
-    while not connection.execute("SELECT pg_try_advisory_lock(%s) AS ours", [_SETUP_LOCK]).fetchone()["ours"]:
-        time.sleep(0.05)
-    try:
-        saver.setup()
-    finally:
-        connection.execute("SELECT pg_advisory_unlock(%s)", [_SETUP_LOCK])
+    settings = {"row_factory": require("psycopg.rows", "postgres").dict_row}
+    with connect(url, **settings) as connection:  # Closing it gives up the lock.
+        # Workers start together. Waiting inside a query would deadlock with the index that `setup` builds concurrently.
+        while not connection.execute("SELECT pg_try_advisory_lock(%s) AS ours", [_SETUP_LOCK]).fetchone()["ours"]:
+            time.sleep(0.05)
+        base(connection).setup()
+    pools = require("psycopg_pool", "postgres").ConnectionPool  # For its check, which outlives a restart of the server.
+    pool = pools(url, kwargs=settings | {"autocommit": True}, min_size=1, check=pools.check_connection, open=True)
+    saver = type("Postgres", (ThreadedSaver, base), {})(pool)
+    _close_with(saver, pool)
     return saver  # type: ignore[no-any-return]
 
 

@@ -58,18 +58,34 @@ class Vectors:
             done = max(waiting)
 
     def _identify(self) -> str:
-        self._probes = probes = np.array([unit(vector) for vector in self._embeddings.embed_documents(_PROBES)])
-        model = getattr(self._embeddings, "model_name", None) or getattr(self._embeddings, "model", None)
-        label = f"{type(self._embeddings).__name__} {model if isinstance(model, str) else ''}"
+        signature = Signature(self._embeddings)
+        self._probes = signature.probes
         with self._db.transaction(writing="schema"):
-            self._db.prepare_vectors(probes.shape[1])
+            self._db.prepare_vectors(self._probes.shape[1])
             for name, value in self._db.run("SELECT name, value FROM reflexion_meta WHERE name != 'version'"):
-                known_label, known = json.loads(value)
-                if known_label == label and np.shape(known) == probes.shape and np.allclose(known, probes, atol=0.01):
+                if signature.matches(json.loads(value)):
                     return str(name)
             name = f"embedder-{uuid.uuid4().hex[:8]}"
-            self._db.set_meta(name, json.dumps([label, probes.astype(float).round(4).tolist()]))
+            self._db.set_meta(name, json.dumps(signature.stored))
             return name
+
+
+class Signature:
+    """What an embedder is recognised by: its name, and its vectors for the probes."""
+
+    def __init__(self, embeddings: Any) -> None:
+        self.probes = np.array([unit(vector) for vector in embeddings.embed_documents(_PROBES)])
+        model = getattr(embeddings, "model_name", None) or getattr(embeddings, "model", None)
+        label = f"{type(embeddings).__name__} {model if isinstance(model, str) else ''}"
+        self.stored = [label, self.probes.astype(float).round(4).tolist()]
+
+    def matches(self, stored: list[Any]) -> bool:
+        label, probes = stored
+        return (
+            label == self.stored[0]
+            and np.shape(probes) == self.probes.shape
+            and np.allclose(probes, self.probes, atol=0.01)
+        )
 
 
 def unit(vector: Any) -> Any:

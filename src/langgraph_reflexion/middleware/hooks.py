@@ -182,7 +182,8 @@ class ReflexionMiddleware(AgentMiddleware[_State, Any, Any]):
     ) -> ExtendedModelResponse[Any]:
         if (turn := _turn_of(request.state)) is None:
             return ExtendedModelResponse(response)
-        run, spent = turn["run"], next(filter(None, (getattr(m, "usage_metadata", None) for m in response.result)), {})
+        run = turn["run"]
+        spent: dict[str, int] = next(filter(None, (getattr(m, "usage_metadata", None) for m in response.result)), {})
         usage = {key: count + {"llm_calls": 1, **spent}.get(key, 0) for key, count in run["usage"].items()}
         changes = {
             "run": run | {"usage": usage, "warnings": list(dict.fromkeys([*run["warnings"], *warnings]))},
@@ -201,7 +202,10 @@ class ReflexionMiddleware(AgentMiddleware[_State, Any, Any]):
         goes_on = False
         if self._evaluate is not None:
             view = cast(State, {key: value for key, value in state.items() if key != "reflexion_turn"})
-            run = applied(run, (yield from accounted("evaluate", self._evaluate, view | run)))
+            run = applied(
+                run,
+                (yield from accounted("evaluate", self._evaluate, view | run | {"structured_response": structured})),
+            )
             run["success_achieved"], goes_on = run["evaluations"][-1]["passed"], not stop_reason(run, self._options)
             if not run["success_achieved"] and (goes_on or self._remembers):
                 run = yield from _stage(

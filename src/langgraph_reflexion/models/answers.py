@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage, HumanMessage
 from pydantic import BaseModel
 
@@ -22,24 +23,34 @@ _PLACEHOLDERS = {"string", "...", "null"}
 
 
 def ask_for_answer(
-    model: Model, prompt: Prompt, schema: type[BaseModel], repair: str, sample: int = 0
+    model: Model,
+    prompt: Prompt,
+    schema: type[BaseModel],
+    repair: str,
+    sample: int = 0,
+    fault_in: Callable[[dict[str, Any]], str] = lambda fields: "",
+    stream: BaseCallbackHandler | None = None,
 ) -> Steps[dict[str, Any] | None]:
-    """The fields of a reply that holds an answer, asking at most twice."""
-    first = yield from model.ask(prompt, schema, sample)
-    if fields := _answered(first, schema):
+    """The fields of a reply that holds an answer and has no fault, asking at most twice."""
+    first, fault = (yield from model.ask(prompt, schema, sample, stream)), ""
+    if (fields := _answered(first, schema)) and not (fault := fault_in(fields)):
         return fields
     too_long = first.cut_off and len(re.findall(r"\w+", without_thinking(first.text))) > 80
 
     def again(profile: Profile) -> Sequence[BaseMessage]:
         *opening, request = prompt(profile)
-        return [*opening, HumanMessage(f"{request.text}\n\n{repair}" + (f" {SHORTER}" if too_long else ""))]
+        advice = " ".join(filter(None, [repair, SHORTER * too_long, fault and f"Mend this: {fault}"]))
+        return [*opening, HumanMessage(f"{request.text}\n\n{advice}")]
 
-    fields = _answered((yield from model.ask(again, schema, sample + 1)), schema)
+    fields = _answered((yield from model.ask(again, schema, sample + 1, stream)), schema)
+    fields = fields if fields and not fault_in(fields) else None
     if fields and too_long:
         ledger.warn("The model's reply was cut off, so the answer was shortened. Raise the model's output limit.")
     else:
         outcome = "a second request repaired it" if fields else "so was a second one; any earlier answer stands"
-        ledger.warn(f"The model's reply was cut off, empty or unparseable; {outcome}.")
+        ledger.warn(
+            f"The model's reply was {f'invalid ({fault})' if fault else 'cut off, empty or unparseable'}; {outcome}."
+        )
     return fields
 
 

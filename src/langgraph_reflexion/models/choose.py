@@ -72,7 +72,7 @@ def load_embeddings(name: str | None = None) -> "Embeddings":
     if provider == "embedded":
         from .embedded.encoders import DEFAULT_EMBEDDER, EmbeddedEmbeddings, encoder
 
-        encoder(model or DEFAULT_EMBEDDER, False)
+        encoder(model or DEFAULT_EMBEDDER, "embedder")
         return EmbeddedEmbeddings(model or DEFAULT_EMBEDDER)
     if not model:
         raise ConfigError(f"Unknown embedder {name!r}. {advice}")
@@ -99,7 +99,7 @@ def load_ranker(name: str | None = None) -> RankingFunction:
         return partial(_by_similarity, load_embeddings(name))
     from .embedded.encoders import DEFAULT_RANKER, EmbeddedRanker, encoder
 
-    encoder(model or DEFAULT_RANKER, True)
+    encoder(model or DEFAULT_RANKER, "ranker")
     return EmbeddedRanker(model or DEFAULT_RANKER)
 
 

@@ -31,6 +31,7 @@ from .wrappers import Bare, rewrapped, unwrapped
 Prompt = Callable[[Profile], Sequence[BaseMessage]]
 """Writes the messages to fit a profile. It is called again, with a smaller window, if they overflow the real one."""
 Schema = type[BaseModel] | None
+Stream = BaseCallbackHandler | None
 
 _DEFAULT_TIMEOUT = 600.0
 _SHRINKS = 4
@@ -60,8 +61,8 @@ class Model:
     def profile(self) -> Profile:
         return profile_of(unwrapped(self._llm), self._options)
 
-    def ask(self, prompt: Prompt, schema: Schema = None, sample: int = 0) -> Steps[Reply]:
-        """`sample` counts the tries at one question: each after the first is sampled differently."""
+    def ask(self, prompt: Prompt, schema: Schema = None, sample: int = 0, stream: Stream = None) -> Steps[Reply]:
+        """`sample` counts the tries at one question: each after the first is sampled differently. `stream` hears tokens."""
         bare = unwrapped(self._llm)
         profile = profile_of(bare, self._options)
         messages, shrinks = list(prompt(profile)), 0
@@ -71,7 +72,9 @@ class Model:
             return failures.is_transient(error) and not is_clients_job
 
         while True:
-            once = partial(self._ask_once, bare, messages, schema if profile.structured_output else None, sample)
+            once = partial(
+                self._ask_once, bare, messages, schema if profile.structured_output else None, sample, stream
+            )
             try:
                 return (yield from retrying(once, self._options.retries, is_worth_retrying))
             except (GraphBubbleUp, ConfigError):
@@ -85,15 +88,23 @@ class Model:
                 ledger.warn(f"The prompt overflowed {bare.name} and was shrunk. State its window as context_tokens.")
                 messages, shrinks = smaller, shrinks + 1
 
-    def _ask_once(self, bare: Bare, messages: list[BaseMessage], schema: Schema, sample: int) -> Steps[Reply]:
+    def _ask_once(
+        self, bare: Bare, messages: list[BaseMessage], schema: Schema, sample: int, stream: Stream
+    ) -> Steps[Reply]:
         runnable = rewrapped(self._llm, partial(self._prepare, schema, sample, _size(messages)))
         timeout, listener = (
             self._options.model_timeout or bare.settings.get("deadline") or _DEFAULT_TIMEOUT,
             _Listener(),
         )
-        config = [merge_configs(ensure_config(), {"callbacks": [listener]})] if isinstance(runnable, Runnable) else []
+        callbacks: list[BaseCallbackHandler] = [listener, stream] if stream else [listener]
+        config = [merge_configs(ensure_config(), {"callbacks": callbacks})] if isinstance(runnable, Runnable) else []
+        can_stream = (
+            stream and config and getattr(type(bare.model), "_stream", None) not in (None, BaseChatModel._stream)
+        )
         try:
-            result = yield replace(invoke(runnable, messages, *config), timeout=timeout)
+            result = yield replace(
+                invoke(runnable, messages, *config, **({"stream": True} if can_stream else {})), timeout=timeout
+            )
         except TimeoutError:
             if not any(listener.tokens):
                 raise
@@ -106,7 +117,7 @@ class Model:
                 if not failures.refuses_schema(error):
                     raise
                 ledger.warn("The model refused structured output, so it was asked for JSON in plain text.")
-                return (yield from self._ask_once(bare, messages, None, sample))
+                return (yield from self._ask_once(bare, messages, None, sample, stream))
         finally:
             listener.abandoned = True
         if listener.message is None:  # Then no callback has counted it.

@@ -19,8 +19,8 @@ _EVIDENCE_SHARE = 0.4
 
 _MEASURED = {
     "smollm2": ModelProfile(examples=True, evidence_share=1 / 6, max_sources=4),
-    "smollm3": ModelProfile(examples=True, evidence_share=0.25, max_sources=5, thinking=False),
-    "granite-3.3-2b": ModelProfile(examples=True, evidence_share=0.25, max_sources=5),
+    "smollm3": ModelProfile(examples=True, max_sources=5, thinking=False),
+    "granite-3.3-2b": ModelProfile(examples=True, max_sources=5, drafts=False),
 }
 _SMALL = ModelProfile(examples=True, max_sources=5)
 _SMALL_BILLIONS = 4
@@ -36,6 +36,7 @@ class Profile:
     examples: bool
     evidence_share: float
     max_sources: int | None
+    drafts: bool
     structured_output: bool
     thinking: bool | None
     """None where nobody says: Ollama then thinks if the model can."""
@@ -70,6 +71,7 @@ def profile_of(bare: Bare, options: ReflexionOptions) -> Profile:
         examples=first("examples", False),
         evidence_share=first("evidence_share", _EVIDENCE_SHARE),
         max_sources=first("max_sources"),
+        drafts=first("drafts", True),
         structured_output=first("structured_output", True),
         thinking=thinking,
     )

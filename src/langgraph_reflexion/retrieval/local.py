@@ -1,75 +1,117 @@
 """Search over files on disk."""
 
 import os
-import sqlite3
-import threading
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from langchain_core.embeddings import Embeddings
 from langchain_core.tools import BaseTool
 from pydantic import PrivateAttr
 
-from ..core.errors import ConfigError, check_count
-from ..core.text import any_term_query, terms
-from .documents import Passage, read_passages
+from ..core.errors import ConfigError, check_count, describe
+from ..core.files import check_encoding
+from ..core.records import Result
+from ..runtime import ledger
+from .documents.walk import files_under
+from .index import Index
+from .mentions import mentioned
 
 _Path = str | os.PathLike[str]
-_TITLE_WEIGHT = 3.0
+_DEPTH = 30
+_DAMPING = 5
+_SAME_NAME = 4
 
 
 class LocalSearch(BaseTool):
-    """BM25 search over Markdown, text, reST, HTML and JSON Lines files, as a LangChain tool.
+    """Search over documents, as a LangChain tool.
 
-    The index is built in memory, once. A query returns up to `k` passages as `{title, url, content}`, where `url` is
-    the file's path.
+    A query returns up to `k` passages as `{title, url, content}`, where `url` is the file's path, with their `lines` or
+    `page`.
+
+    Args:
+        paths: Files and folders.
+        k: The most passages for one query.
+        embeddings: Search by meaning as well as by words.
+        index: A file to keep the index in. Only what has changed is then read again.
+        include: Globs, as in `.gitignore`, that a folder's files must match. A match of no known kind is read as text.
+        encoding: That of text files which are not Unicode, such as "cp1250".
     """
 
     name: str = "local_search"
     description: str = "Search the local documents. The input is a few keywords or a question."
     k: int = 5
-    _passages: list[Passage] = PrivateAttr()
-    _index: sqlite3.Connection = PrivateAttr()
-    _lock: threading.Lock = PrivateAttr(default_factory=threading.Lock)
+    _index: Index = PrivateAttr()
+    _about: str = PrivateAttr("")
 
-    def __init__(self, paths: _Path | Iterable[_Path], *, k: int = 5) -> None:
-        check_count("k", k)
-        super().__init__(k=k)
+    def __init__(
+        self,
+        paths: _Path | Iterable[_Path],
+        *,
+        k: int = 5,
+        embeddings: Embeddings | None = None,
+        index: _Path | None = None,
+        include: str | Iterable[str] | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        super().__init__(k=check_count("k", k))
+        if embeddings is not None and not hasattr(embeddings, "embed_documents"):
+            raise ConfigError(f"embeddings must be a LangChain Embeddings, not {type(embeddings).__name__}.")
         roots = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-        self._passages = list(read_passages(roots))
-        if not self._passages:
-            raise ConfigError(
-                f"Found no text to search in {', '.join(map(str, roots)) or 'an empty list of paths'}. "
-                "LocalSearch reads Markdown, text, reST, HTML and JSON Lines files."
-            )
-        self._build_index()
+        kept = None if index is None else Path(index).expanduser().resolve()
+        kept = kept / "index.sqlite" if kept and kept.is_dir() else kept
+        globs = [include] if isinstance(include, str) else list(include or ())
+        files, encoding = files_under(roots, globs, kept), check_encoding(encoding)
+        self._index, self._about = (
+            Index(kept, embeddings),
+            ", ".join([*(str(root.resolve()) for root in roots), *globs]),
+        )
+        try:
+            if not self._index.update(files, encoding):
+                raise ConfigError(
+                    f"Found no text to search in {', '.join(map(str, roots)) or 'an empty list of paths'}. "
+                    "Hidden files, and those that a .gitignore names, are left out."
+                )
+        except BaseException:
+            self._index.close()
+            raise
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Other machines get the passages, so they need no copy of the files."""
-        return _from_passages, (self._passages, self.k)
+        return _restored, (self._index, self._about, self.k)
 
-    def _build_index(self) -> None:
-        self._index = sqlite3.connect(":memory:", check_same_thread=False)
-        # The text arrives already split into terms, which the `ascii` tokenizer leaves as they are.
-        self._index.execute("CREATE VIRTUAL TABLE passages USING fts5(title, body, content='', tokenize='ascii')")
-        self._index.executemany(
-            "INSERT INTO passages (rowid, title, body) VALUES (?, ?, ?)",
-            ((row, " ".join(terms(p.title)), " ".join(terms(p.content))) for row, p in enumerate(self._passages)),
-        )
+    def __str__(self) -> str:
+        return f"LocalSearch({self._about}, k={self.k})"
 
-    def _run(self, query: str) -> list[dict[str, str]]:
-        if not (match := any_term_query(terms(query)[:200])):
-            return []
-        with self._lock:
-            rows = self._index.execute(
-                "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY bm25(passages, ?, 1.0) LIMIT ?",
-                (match, _TITLE_WEIGHT, self.k),
-            ).fetchall()
-        return [self._passages[row]._asdict() for (row,) in rows]
+    def _run(self, query: str) -> list[Result]:
+        """Reciprocal rank fusion of words, of meaning, and of the titles that the query names."""
+        index, depth = self._index, max(self.k, _DEPTH)
+        rankings = [index.by_words(query, depth)]
+        if index.embeddings is not None and query.strip():
+            try:
+                rankings.append(index.by_meaning(query, depth))
+            except Exception as error:
+                ledger.warn(f"The embedder failed, so the search was by words alone: {describe(error)}")
+        scores: dict[int, float] = defaultdict(float)
+        for ranking in rankings:
+            for rank, row in enumerate(ranking):
+                scores[row] += 1 / (_DAMPING + rank) / len(rankings)
+        for rows in self._named_in(query):
+            for row in rows:
+                scores[row] += 0.5 / _DAMPING / len(rows)
+        return index.passages(sorted(scores, key=lambda row: -scores[row])[: self.k])
+
+    def mentioned_in(self, text: str, limit: int) -> list[Result]:
+        """The passages whose titles a text mentions: the graph's next hop."""
+        return self._index.passages([row for rows in self._named_in(text) for row in rows][:limit])
+
+    def _named_in(self, text: str) -> list[list[int]]:
+        """A title that many sections share, such as "Examples", names none of them."""
+        found = (self._index.named(name, _SAME_NAME + 1) for name in mentioned(text, self._index.existing_names))
+        return [rows for rows in found if len(rows) <= _SAME_NAME]
 
 
-def _from_passages(passages: list[Passage], k: int) -> LocalSearch:
+def _restored(index: Index, about: str, k: int) -> LocalSearch:
     search = LocalSearch.model_construct(k=k)
-    search._passages = passages
-    search._build_index()
+    search._index, search._about = index, about
     return search

@@ -15,10 +15,10 @@ def canonical_url(url: str) -> str:
 
 
 def _identity(result: Result) -> object:
-    """A web page is one source. A file is not: each of its passages is."""
-    if result["url"].startswith(("http://", "https://")):
+    """Snippets of a web page are one source. Passages, which have a place or fields of their own, are one each."""
+    if result["url"].startswith(("http://", "https://")) and not result.keys() & {"page", "lines", "metadata"}:
         return canonical_url(result["url"])
-    return result["url"], result["title"], result["content"]
+    return result["url"], result["title"], result["content"], result.get("page")
 
 
 def add(sources: list[Source], results: Iterable[Result], focus: str, room: int) -> list[Source]:
@@ -26,11 +26,14 @@ def add(sources: list[Source], results: Iterable[Result], focus: str, room: int)
 
     Text is kept as it came. Only a result too long for `room`, all the tokens that a prompt has for sources, is cut.
     """
-    known = {_identity(source): index for index, source in enumerate(sources)}
-    added = []
+    known = {_identity(source): index for index, source in reversed(list(enumerate(sources)))}
+    added: list[Source] = []
     for result in results:
         result = result | {"content": _within(result["content"], focus, room)}
         index = known.setdefault(_identity(result), len(sources))
+        if any(source["id"] == index + 1 and result["content"] not in source["content"] for source in added):
+            # One search gave two passages of a page, and not two views of it.
+            index = next((i for i, source in enumerate(sources) if source == {"id": i + 1, **result}), len(sources))
         if index == len(sources):
             sources.append({"id": index + 1, **result})
         elif (new := result["content"]) not in (old := sources[index]["content"]):

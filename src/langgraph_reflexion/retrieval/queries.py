@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from ..core import limits
 from ..core.records import Source
 from ..core.text import STOP_WORDS, names, one_line, sentences, shorten, term_set, words
-from .ranking import by_coverage
 
 _PLACEHOLDER = re.compile(
     r"[\W_]*|[<\[{].*[>\]}]|(?:your |specific )?(?:search[ _]?)?(?:query|queries|string|term)[ _]?\d*(?: here)?"
@@ -49,9 +48,9 @@ def plan(task: str, proposed: Iterable[str], searched: Sequence[str], sources: S
     return unseen([own, *anchored], searched)
 
 
-def leads(task: str, searched: Sequence[str], sources: Sequence[Source]) -> list[str]:
+def leads(task: str, searched: Sequence[str], ranked: Sequence[Source]) -> list[str]:
     """Second-hop queries. A small model seldom thinks of them, and a search costs far less than asking it to."""
-    best = zip(by_coverage(task, sources), _LEADS, strict=False)
+    best = zip(ranked, _LEADS, strict=False)
     return unseen((lead for source, count in best for lead in _leads_in(task, source)[:count]), searched)
 
 

@@ -1,10 +1,9 @@
-"""Ordering the pool of sources: by the user's ranker, or by how they cover the task."""
+"""Ordering the pool of sources: by the user's ranker or the searches' own order, and then by what completes the best."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from langchain_core.documents import Document
 from langgraph.errors import GraphBubbleUp
@@ -12,32 +11,72 @@ from langgraph.errors import GraphBubbleUp
 from ..core.errors import ConfigError, describe
 from ..core.protocols import Ranker
 from ..core.records import Source
-from ..core.text import term_set
+from ..core.text import names, term_set
 from ..runtime import ledger
 from ..runtime.steps import Steps, call
+from .mentions import mentioned, names_of
 
-Ranking = Callable[[str, Sequence[Source], str], Steps[list[Source]]]
-"""From the task, the sources and the model's latest queries to the sources, best first."""
+Found = Mapping[str, Sequence[int]]
+"""Each query in the order of sending, with its sources in the search's order."""
+Ranking = Callable[[str, Sequence[Source], Found, Sequence[str]], Steps[list[Source]]]
+"""From the task, the sources, how they were found and the model's latest queries to the sources, best first."""
 
-_RANKED = 20  # Beyond these, the order is not worth working out.
+_RANKED = 12  # Beyond these, the plain order will do.
+
+
+class Weights(NamedTuple):
+    """What a source gains beside its relevance, which is 1 for the best."""
+
+    searched: float = 0.3
+    """Its place in the search for the task, if a ranker gave the relevance."""
+    asked_for: float = 0.7
+    """Its place in the search for one of the model's latest queries."""
+    named: float = 0.6
+    """The task names its title."""
+    linked: float = 0.6
+    """A source above it mentions its title."""
+    bridged: float = 0.3
+    """It shares a name, which the task lacks, with a source above it."""
+    adds: float = 0.6
+    """It has words of the task that those above it lack."""
+
+
+WEIGHTS = Weights()
 
 
 def ranking_by(ranker: Ranker | None) -> Ranking:
     if not (ranker is None or callable(ranker) or hasattr(ranker, "score") or hasattr(ranker, "compress_documents")):
         raise ConfigError(f"ranker must be a function, a cross-encoder or a compressor, not {type(ranker).__name__}.")
 
-    def rank(task: str, sources: Sequence[Source], gaps: str) -> Steps[list[Source]]:
+    def rank(task: str, sources: Sequence[Source], found: Found, gaps: Sequence[str]) -> Steps[list[Source]]:
+        own = _places(next(iter(found.values()), [source["id"] for source in sources]))
+        asked = [_places(ids) for query, ids in found.items() if query.startswith(tuple(gaps))]
+        others = [_places(ids) for ids in found.values()]
+        relevance = {
+            s["id"]: own.get(s["id"]) or max((x.get(s["id"], 0) for x in others), default=0) / 4 for s in sources
+        }
+        order = sorted(sources, key=lambda source: -relevance[source["id"]])
         if ranker is not None and sources:
             try:
                 scores = yield from _scores(ranker, task, [f"{s['title']}\n{s['content']}" for s in sources])
-                return [source for _, source in sorted(zip(scores, sources, strict=True), key=lambda pair: -pair[0])]
+                order = [source for _, source in sorted(zip(scores, sources, strict=True), key=lambda pair: -pair[0])]
+                ranked = _places([source["id"] for source in order])
+                relevance = {
+                    number: place + WEIGHTS.searched * place * own.get(number, 0) for number, place in ranked.items()
+                }
             except GraphBubbleUp:
                 raise
             except Exception as error:
                 ledger.warn(f"The ranker failed, so the sources were ranked without it: {describe(error)}")
-        return by_coverage(task, sources, gaps)
+        for number in relevance:
+            relevance[number] += WEIGHTS.asked_for * max((x.get(number, 0) ** 2 for x in asked), default=0)
+        return _completing(task, order, relevance)
 
     return rank
+
+
+def _places(ids: Sequence[int]) -> dict[int, float]:
+    return {number: 2 / (2 + place) for place, number in enumerate(dict.fromkeys(ids))}
 
 
 def _scores(ranker: Any, query: str, texts: list[str]) -> Steps[list[float]]:
@@ -49,39 +88,55 @@ def _scores(ranker: Any, query: str, texts: list[str]) -> Steps[list[float]]:
     return [float(score) for score in scores]
 
 
-def by_coverage(task: str, sources: Sequence[Source], gaps: str = "") -> list[Source]:
-    """Best first. Each place goes to the source that adds most to those above it.
+def _completing(task: str, order: list[Source], relevance: dict[int, float]) -> list[Source]:
+    """The best stays first. Each further place goes to the source that adds most to those above it.
 
-    A source scores for the task's rarer terms, above all those not yet covered; for a title that the task names; and for
-    being linked by name to a source already chosen, as the two halves of a multi-hop answer are. `gaps` is what the
-    model searched for, and counts for less.
+    The second half of a two-hop answer shares few words with the question, so relevance alone would leave it out.
     """
-    wanted = term_set(task)
-    titles = {s["id"]: term_set(re.sub(r"\(.*\)$| [-|] .*", "", s["title"])) for s in sources}
-    bodies = {s["id"]: term_set(s["content"]) | term_set(s["title"]) for s in sources}
-    frequency = Counter(term for body in bodies.values() for term in body & (wanted | term_set(gaps)))
-    weights = {t: math.log(1 + len(sources) / n) * (1 if t in wanted else 0.2) for t, n in frequency.items()}
-    total = sum(weight for term, weight in weights.items() if term in wanted) or 1.0
-    shared = {number: sorted(body & weights.keys()) for number, body in bodies.items()}
-    named = {number: 0.4 * bool(title and title <= wanted) for number, title in titles.items()}
-    linked = dict.fromkeys(bodies, 0.0)
-    left = list(sources)
+    wanted, titles = term_set(task), {s["id"]: names_of(s["title"]) for s in order}
+    every_title = set().union(*titles.values())
+    bodies = {s["id"]: term_set(s["content"]) | term_set(s["title"]) for s in order}
+    frequency = Counter(term for body in bodies.values() for term in body)
+    lacking = {term: math.log(1 + len(order) / frequency[term]) for term in wanted if frequency[term]}
+    total, in_task = sum(lacking.values()) or 1.0, set(mentioned(task, every_title.intersection))
+    links, bridges = dict.fromkeys(bodies, 0.0), dict.fromkeys(bodies, 0.0)
+    parents: dict[int, int] = {}
     ranked: list[Source] = []
+    left = list(order)
 
     def score(source: Source) -> float:
         number = source["id"]
-        return sum(weights[term] for term in shared[number]) / total + named[number] + linked[number]
+        adds = sum(weight for term, weight in lacking.items() if term in bodies[number]) / total
+        hop = WEIGHTS.linked * links[number] + WEIGHTS.bridged * bridges[number]
+        return relevance[number] + WEIGHTS.named * bool(titles[number] & in_task) + hop + WEIGHTS.adds * adds
 
     while left and len(ranked) < _RANKED:
-        best = max(left, key=score)
+        best = max(left, key=score) if ranked else left[0]
         ranked.append(best)
         left.remove(best)
         chosen = best["id"]
-        for term in shared[chosen]:
-            weights[term] *= 0.5
-        for number, title in titles.items():
-            if (title - wanted and title <= bodies[chosen] and title != titles[chosen]) or (
-                titles[chosen] - wanted and titles[chosen] <= bodies[number] and title != titles[chosen]
-            ):
-                linked[number] = max(linked[number], 0.3 / len(ranked))
+        strength = 1.0 if titles[chosen] & in_task else 0.8 ** len(ranked)
+        in_task -= titles[chosen]
+        lacking = {term: weight * (0.2 if term in bodies[chosen] else 1) for term, weight in lacking.items()}
+        text = best["content"][:4000]
+        mentions = mentioned(text, every_title.intersection)
+        new_names = [name for name in map(term_set, names(f"{best['title']}. {text}")) if name - wanted]
+        for number in bodies:
+            if chosen in parents and parents.get(number) == parents[chosen]:
+                links[number] /= 2  # Each source gets its first hop before any gets a second.
+            if titles[number] & titles[chosen]:
+                continue
+            place = next((i for i, name in enumerate(mentions) if name in titles[number]), None)
+            if place is not None and (link := strength * 0.93**place) > links[number]:
+                links[number], parents[number] = link, chosen
+            shared = (name - wanted for name in new_names if name <= bodies[number])
+            rarity = max(
+                (
+                    1 / math.sqrt(min(map(frequency.__getitem__, name)) - 1)
+                    for name in shared
+                    if min(map(frequency.__getitem__, name)) > 1
+                ),
+                default=0,
+            )
+            bridges[number] = max(bridges[number], strength * rarity)
     return ranked + left

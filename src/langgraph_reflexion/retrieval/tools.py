@@ -1,7 +1,10 @@
 """Calling any search tool, with a timeout and back-off. A failure is an outcome, never evidence."""
 
 import re
+import time
+import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -36,16 +39,24 @@ class Outcome:
 class Searcher:
     """A LangChain tool or retriever, a client with a `search` method, or a plain or async function."""
 
-    def __init__(self, tool: SearchTool, timeout: float, retries: int) -> None:
+    def __init__(self, tool: Any, timeout: float, retries: int) -> None:
         hold(tool)
         self._request, self._timeout, self._retries = _requests_to(tool), timeout, retries
+        self.mentioned_in: Callable[[str, int], list[Result]] | None = (
+            tool.mentioned_in if hasattr(type(tool), "mentioned_in") else None
+        )
 
     def search(self, query: str) -> Steps[Outcome]:
         def attempt() -> Steps[list[Result]]:
             return to_results((yield replace(self._request(query), timeout=self._timeout)))
 
+        deadline = time.monotonic() + self._timeout
+
+        def pause_after(error: Exception) -> float | None:
+            return None if (asked := _retry_after(error)) is None else max(min(asked, deadline - time.monotonic()), 0)
+
         try:
-            return Outcome(query, (yield from retrying(attempt, self._retries, _is_rate_limit)))
+            return Outcome(query, (yield from retrying(attempt, self._retries, _is_rate_limit, pause_after)))
         except GraphBubbleUp:
             raise
         except TimeoutError:
@@ -54,6 +65,21 @@ class Searcher:
             message = " ".join(str(error).split()) if isinstance(error, SearchError) else describe(error)
             refusal = _refusal(error)
             return Outcome(query, error=f"{refusal} ({message})" if refusal else message, refused=bool(refusal))
+
+
+def searchers_of(tools: SearchTool, timeout: float, retries: int) -> list[Searcher]:
+    if not (several := list(tools) if isinstance(tools, list | tuple) else [tools]):
+        raise ConfigError("The list of search tools is empty.")
+    return [Searcher(tool, timeout, retries) for tool in several]
+
+
+def _retry_after(error: BaseException) -> float | None:
+    """The seconds that a server asked for. Tavily's client drops the response, so it is sought in the raising frames."""
+    frames = (frame.f_locals.get("response") for frame, _ in traceback.walk_tb(error.__traceback__))
+    for response in (getattr(error, "response", None), *frames):
+        with suppress(AttributeError, KeyError, TypeError, ValueError):
+            return float(response.headers["Retry-After"])  # type: ignore[union-attr]
+    return _retry_after(error.__cause__) if error.__cause__ else None
 
 
 def _refusal(error: Exception) -> str:

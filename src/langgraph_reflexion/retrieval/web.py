@@ -1,6 +1,7 @@
 """The web searches that the command line offers."""
 
 import os
+from functools import partial
 from typing import Any
 
 from ..core.errors import ConfigError, require
@@ -9,7 +10,8 @@ from ..core.files import read_env_file
 
 def web_search(name: str) -> Any:
     if name == "duckduckgo":
-        return require("ddgs", "community").DDGS()
+        # Left to itself, the client asks several other engines first.
+        return partial(require("ddgs", "community").DDGS().text, backend="duckduckgo")
     if name != "tavily":
         raise ConfigError(f"Unknown search {name!r}. Choose tavily or duckduckgo.")
     from tavily import TavilyClient

@@ -68,15 +68,21 @@ def together(work: Sequence[Steps[Any]]) -> Call:
     return Call(blocking, awaitable)
 
 
-def retrying(attempt: Callable[[], Steps[T]], retries: int, is_transient: Callable[[Exception], bool]) -> Steps[T]:
-    """Try again after a transient error, waiting twice as long each time."""
+def retrying(
+    attempt: Callable[[], Steps[T]],
+    retries: int,
+    is_transient: Callable[[Exception], bool],
+    asked_pause: Callable[[Exception], float | None] = lambda error: None,
+) -> Steps[T]:
+    """Try again after a transient error, waiting as long as it asks, or else twice as long each time."""
     for tried in range(retries):
         try:
             return (yield from attempt())
         except Exception as error:
             if not is_transient(error):
                 raise
-        pause = min(0.5 * 2**tried, 8) * random.uniform(0.8, 1.2)
+            asked = asked_pause(error)
+        pause = min(0.5 * 2**tried, 8) * random.uniform(0.8, 1.2) if asked is None else asked
         yield Call(partial(time.sleep, pause), partial(asyncio.sleep, pause))
     return (yield from attempt())
 

@@ -16,7 +16,7 @@ from ...core.records import Attempt
 from ...core.run import next_num
 from ...core.text import words
 from ...learning.attempts import tool_uses
-from ...learning.guidance import examples_as_text, examples_as_turns, examples_for, guidance, ruled_out
+from ...learning.guidance import asked_again, examples_as_text, examples_as_turns, examples_for, guidance, ruled_out
 from ...models.budget import Budget
 from ...models.model import Model, text_of
 from ...models.profiles import Profile, profile_of
@@ -97,15 +97,19 @@ def _prompt(
     state: State, options: ReflexionOptions, system: str, as_turns: bool, profile: Profile
 ) -> list[BaseMessage]:
     budget = Budget(profile.prompt_tokens, system, state["task"])
-    advice = guidance(state, options, budget, ruled_out(state, options, system, profile.examples))
+    wrong = ruled_out(state, options, system, profile.examples)
+    is_asked_again = wrong and as_turns and profile.examples and options.retry != "last_attempt"
+    advice = guidance(state, options, budget, () if is_asked_again else wrong)
+    again = asked_again(wrong, advice, budget) if is_asked_again else []
     history, examples = conversation.recent_turns(state, budget), examples_for(state)
     turns = examples_as_turns(examples, budget) if as_turns else []
-    request = [state["task"], "" if as_turns else examples_as_text(examples, budget), advice]
+    request = [state["task"], "" if as_turns else examples_as_text(examples, budget), "" if again else advice]
     return [
         *([SystemMessage(system)] if system else []),
         *turns,
         *history,
         HumanMessage("\n\n".join(filter(None, request))),
+        *again,
     ]
 
 

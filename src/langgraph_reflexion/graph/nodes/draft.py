@@ -30,6 +30,8 @@ def create_initial_responder(llm: ChatModel, *, options: ReflexionOptions | None
 
 def draft_logic(model: Model, options: ReflexionOptions) -> Logic:
     def draft(state: State) -> Steps[State]:
+        if not model.profile.drafts and not conversation.turns(state):
+            return begin_round(state, {})
         prompt, retries = partial(_prompt, state, options), len(state.get("evaluations", []))
         fields = yield from ask_for_answer(model, prompt, AnswerQuestion, options.prompts.repair, retries)
         # Without a readable draft the round is still worth its search: the task itself is a query.
@@ -62,6 +64,7 @@ def _prompt(state: State, options: ReflexionOptions, profile: Profile) -> list[B
     blind = options.retry == "resample" and state.get("evaluations")
     earlier = "" if blind else budget.take(_earlier_attempts(state, budget.left), "list of earlier attempts")
     parts = [
+        research.today(),
         examples,
         history,
         earlier and f"Earlier attempts, latest first:\n{earlier}",

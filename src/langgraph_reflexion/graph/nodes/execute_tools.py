@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import takewhile
+from itertools import product, takewhile, zip_longest
 
 from langchain_core.messages import ToolMessage
 
 from ...core.options import ReflexionOptions
-from ...core.protocols import SearchTool
+from ...core.protocols import Ranker, SearchTool
 from ...core.records import Source
 from ...core.run import next_num, noted
 from ...models.model import Model
@@ -15,52 +15,67 @@ from ...models.profiles import profile_of
 from ...models.wrappers import Bare
 from ...retrieval import pool
 from ...retrieval.queries import leads
+from ...retrieval.ranking import ranking_by
 from ...retrieval.results import results_in_report
-from ...retrieval.tools import Outcome, Searcher
+from ...retrieval.tools import Outcome, Searcher, searchers_of
 from ...runtime import ledger
-from ...runtime.steps import Steps, together
+from ...runtime.steps import Steps, call, together
 from .. import searches
 from ..conversation import SEARCH_TOOL
 from ..internals import is_resuming
 from ..stage import Logic, Stage
 from ..state import State, merged
 
+_FOLLOWED = 3
+_MENTIONS = 5
 Room = Callable[[], int]
 """The tokens that the revisor's prompt has for sources."""
 
 
-def create_tool_executor(search_tool: SearchTool, *, options: ReflexionOptions | None = None) -> Stage:
+def create_tool_executor(
+    search_tool: SearchTool, *, options: ReflexionOptions | None = None, ranker: Ranker | None = None
+) -> Stage:
     """The `execute_tools` node. It returns one `ToolMessage`, and the updated `searches` and `sources`."""
     options = options or ReflexionOptions()
-    return Stage("execute_tools", search_logic(search_tool, options, partial(room_of, None, options)))
+    return Stage("execute_tools", search_logic(search_tool, options, partial(room_of, None, options), ranker))
 
 
 def room_of(revisor: Model | None, options: ReflexionOptions) -> int:
     return (revisor.profile if revisor else profile_of(Bare(None), options)).evidence_tokens(options)
 
 
-def search_logic(search_tool: SearchTool, options: ReflexionOptions, room: Room) -> Logic:
-    searcher = Searcher(search_tool, options.search_timeout, options.retries)
+def search_logic(search_tool: SearchTool, options: ReflexionOptions, room: Room, ranker: Ranker | None) -> Logic:
+    searchers, rank = searchers_of(search_tool, options.search_timeout, options.retries), ranking_by(ranker)
 
     def execute_tools(state: State) -> Steps[State]:
-        call = searches.pending_call(state)
-        queries = call["args"]["queries"] if call and "queries" in call["args"] else searches.planned(state)
-        if not call and not (queries and state.get("attempts")):
+        asked = searches.pending_call(state)
+        queries = asked["args"]["queries"] if asked and "queries" in asked["args"] else searches.planned(state)
+        if not asked and not (queries and state.get("attempts")):
             return {"messages": []}
-        was_refused = state.get("progress", {}).get("search_refused", False)
+        progress = state.get("progress", {})
         about, sources, tokens = searches.question(state), list(state.get("sources", [])), room()
+        order, outcomes = dict(progress.get("found", {})), []
 
-        def search(queries: list[str]) -> Steps[list[tuple[Outcome, list[Source]]]]:
-            outcomes = yield from _search(searcher, queries)
-            return [(o, pool.add(sources, o.results, f"{about[:2000]} {o.query}", tokens)) for o in outcomes]
+        def search(queries: list[str]) -> Steps[None]:
+            for outcome in (yield from _search(searchers, queries)):
+                added = pool.add(sources, outcome.results, f"{about[:2000]} {outcome.query}", tokens)
+                order[outcome.query] = [source["id"] for source in added]
+                outcomes.append((outcome, added))
 
-        found = yield from search([] if was_refused else queries)
-        if options.follow_leads and any(results for _, results in found):
-            found += yield from search(leads(about, [*searches.searched(state), *queries], sources))
+        yield from search([] if progress.get("search_refused") else queries)
+        if options.follow_leads and any(added for _, added in outcomes):
+            best = yield from rank(about, sources, order, searches.proposed(state))
+            yield from search(leads(about, [*searches.searched(state), *queries], best))
+            for source, lookup in product(best[:_FOLLOWED], filter(None, (s.mentioned_in for s in searchers))):
+                pool.add(sources, (yield call(lookup, source["content"], _MENTIONS)), about[:2000], tokens)
         update = with_sources(state, sources)
-        update["progress"]["search_refused"] = was_refused or any(outcome.refused for outcome, _ in found)
-        sent = [*searches.searched(state), *(outcome.query for outcome, _ in found)]
-        return update | {"messages": [searches.report(call, found)], "searches": sent}
+        is_refused = progress.get("search_refused", False) or any(outcome.refused for outcome, _ in outcomes)
+        update["progress"] |= {"search_refused": is_refused, "found": order}
+        if outcomes and progress.get("search_failure") != "":
+            errors = [outcome.error for outcome, _ in outcomes]
+            update["progress"]["search_failure"] = errors[-1] if all(errors) else ""
+        sent = [*searches.searched(state), *(outcome.query for outcome, _ in outcomes)]
+        return update | {"messages": [searches.report(asked, outcomes)], "searches": sent}
 
     return execute_tools
 
@@ -103,15 +118,25 @@ def with_sources(state: State, sources: list[Source]) -> State:
     return {"sources": sources, "progress": progress}
 
 
-def _search(searcher: Searcher, queries: list[str]) -> Steps[list[Outcome]]:
-    outcomes: list[Outcome] = []
+def _search(searchers: list[Searcher], queries: list[str]) -> Steps[list[Outcome]]:
+    """One outcome for each query. Where there are several tools, their results take turns."""
+    work = [searcher.search(query) for query in queries for searcher in searchers]
+    each: list[Outcome] = []
     if is_resuming():  # LangGraph matches answers to `interrupt()` calls by order, so the order must be fixed.
-        for query in queries:
-            outcomes.append((yield from searcher.search(query)))
-    elif queries:
-        outcomes = yield together([searcher.search(query) for query in queries])
-    ledger.spend(searches=len(outcomes))
-    for outcome in outcomes:
+        for steps in work:
+            each.append((yield from steps))
+    elif work:
+        each = yield together(work)
+    ledger.spend(searches=len(each))
+    for outcome in each:
         if outcome.error:
             ledger.warn(f"A search failed: {outcome.error}" + ("" if outcome.refused else f" (query: {outcome.query})"))
-    return outcomes
+    return [
+        Outcome(
+            group[0].query,
+            [result for turn in zip_longest(*(x.results for x in group)) for result in turn if result],
+            "; ".join(x.error for x in group if x.error),
+            all(x.refused for x in group),
+        )
+        for group in (each[start : start + len(searchers)] for start in range(0, len(each), len(searchers)))
+    ]

@@ -1,6 +1,7 @@
 """What `draft` and `revise` share in a research run: the prompt's start, and turning a reply into a checked attempt."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any, cast
 
 from langchain_core.messages import BaseMessage
@@ -26,6 +27,11 @@ def opening(state: State, profile: Profile, instructions: str, examples: Example
     """The messages before the request, and the room that they and the task leave."""
     messages = profile.opening("\n\n".join(filter(None, [instructions, conversation.instructions(state)])), examples)
     return messages, Budget(profile.prompt_tokens, state.get("task", ""), *(message.text for message in messages))
+
+
+def today() -> str:
+    """A question about an age, a deadline or the latest of anything depends on it."""
+    return f"Today is {date.today().isoformat()}."
 
 
 def critique_in(fields: Mapping[str, Any]) -> Reflection:

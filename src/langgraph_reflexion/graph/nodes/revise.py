@@ -1,36 +1,40 @@
 """`revise`: rewrite the answer against the best evidence, and keep only references that were retrieved."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from ...core.options import ReflexionOptions
+from ...core.prompts import UNSUPPORTED
 from ...core.protocols import ChatModel, Ranker
 from ...core.records import Progress, Source
-from ...core.run import best_answer, is_last_round, is_revision, noted
+from ...core.run import best_answer, is_last_round, is_revision, latest_claims, noted
 from ...core.schemas import ReviseAnswer
 from ...core.stop import stop_reason
 from ...core.text import words
+from ...grounding.claims import failed
 from ...grounding.gaps import lacks_nothing
 from ...learning.guidance import examples_as_text, examples_for, guidance
 from ...models.answers import ask_for_answer
-from ...models.budget import guarded
+from ...models.budget import guarded, quoted
 from ...models.model import Model
 from ...models.profiles import Profile
+from ...models.streaming import AnswerWords
 from ...retrieval import packing
 from ...retrieval.ranking import ranking_by
 from ...runtime import ledger
 from ...runtime.steps import Steps
 from .. import conversation, searches
-from ..stage import Logic, Stage
+from ..stage import Logic, Stage, token_writer
 from ..state import State, applied, merged
-from . import research
+from . import forms, research
 from .execute_tools import Room, gathered
 
-Amend = Callable[[State, Mapping[str, Any], State], None]
+Amend = Callable[[State, Mapping[str, Any], State], Steps[None]]
 """May change a revision's update, given the state and the reply's fields."""
-_NO_FINDINGS = Progress(unreadable=False, nothing_missing=False, unchanged=False)
+_NO_FINDINGS = Progress(unreadable=False, nothing_missing=False, unsupported=False, unchanged=False)
 
 
 def create_revisor(llm: ChatModel, *, options: ReflexionOptions | None = None, ranker: Ranker | None = None) -> Stage:
@@ -54,30 +58,41 @@ def revise_logic(
     model: Model,
     options: ReflexionOptions,
     ranker: Ranker | None,
-    schema: type[ReviseAnswer] = ReviseAnswer,
+    schema: type[ReviseAnswer] | None = None,
     amend: Amend | None = None,
 ) -> Logic:
     rank = ranking_by(ranker)
 
     def revise(state: State) -> Steps[State]:
         state, update = _with_evidence(state, model.profile.evidence_tokens(options))
-        ranked = yield from rank(searches.question(state), state["sources"], " ".join(searches.proposed(state)))
+        ranked = yield from rank(
+            searches.question(state),
+            state["sources"],
+            state.get("progress", {}).get("found", {}),
+            searches.proposed(state),
+        )
         shown: list[Source] = []
 
         def prompt(profile: Profile) -> list[BaseMessage]:
             messages, shown[:] = _prompt(state, ranked, options, profile)
             return messages
 
-        fields = yield from ask_for_answer(
-            model, prompt, schema, options.prompts.repair, len(state.get("evaluations", []))
-        )
+        stream = AnswerWords(token_writer("revise")) if options.stream_answer else None
+        form, retries = schema or forms.schema_for(options.answer), len(state.get("evaluations", []))
+        fault_in = partial(forms.fault_in, options.answer)
+        fields = yield from ask_for_answer(model, prompt, form, options.prompts.repair, retries, fault_in, stream)
         findings = _NO_FINDINGS | {"unreadable": fields is None}
         if fields is not None:
             update |= research.from_reply(state, fields, state["sources"])
+            update["attempts"][0] |= forms.parts_of(options.answer, fields)
+            if stream:
+                stream.reach(fields["answer"])  # For a model that does not stream.
             if amend:
-                amend(state, fields, update)
+                yield from amend(state, fields, update)
             missing, queries = research.critique_in(fields).missing, update["attempts"][0]["search_queries"]
-            is_done = lacks_nothing(fields, missing, queries)
+            is_done = (
+                lacks_nothing(fields, missing, queries) and update["attempts"][0].get("short_answer", "") is not None
+            )
             findings["nothing_missing"] = is_done and bool(update["references"])
             findings["unchanged"] = _is_unchanged(state, update["current_attempt"], shown)
         return merged(update, best_answer(applied(state, update)), {"progress": noted(state, findings)})
@@ -134,7 +149,13 @@ def _prompt(
     state: State, ranked: list[Source], options: ReflexionOptions, profile: Profile
 ) -> tuple[list[BaseMessage], list[Source]]:
     prompts, attempts = profile.prompts(options), state.get("attempts")
-    opening, budget = research.opening(state, profile, prompts.revise, prompts.revise_examples)
+    form = forms.instructions_for(options.answer)
+    instructions, worked = (
+        f"{prompts.revise}\n{form}" if form else prompts.revise,
+        forms.examples_in(options.answer, prompts.revise_examples),
+    )
+    opening, budget = research.opening(state, profile, instructions, worked)
+    unsupported = budget.take("\n".join(f"- {quoted(claim)}" for claim in failed(latest_claims(state))), "claims", 0.2)
     advice = guidance(state, options, budget)
     examples = examples_as_text(examples_for(state), budget)
     history = conversation.transcript(conversation.recent_turns(state, budget))
@@ -143,11 +164,14 @@ def _prompt(
     focus = " ".join([searches.question(state), *searches.proposed(state)])
     shown = packing.pack(ranked, focus, min(profile.evidence_tokens(options), budget.left), profile.max_sources)
     parts = [
+        research.today(),
         examples,
         history,
         draft and guarded(f"Unchecked draft: {draft}\n{critique}".strip()),
         "Sources:\n" + (packing.listed(shown) or "None were found. Say what you could not verify."),
+        unsupported and f"{UNSUPPORTED}\n{unsupported}",
         f"Question: {state.get('task', '')}",
+        form if options.answer == "long" and profile.examples else "",  # Or it follows its brief examples.
         advice,
     ]
     return [*opening, HumanMessage("\n\n".join(filter(None, parts)))], shown

@@ -5,8 +5,11 @@ from langgraph.graph import END
 from ...core.errors import ConfigError
 from ...core.options import ReflexionOptions
 from ...core.protocols import StopRule
-from ...core.run import best_answer
+from ...core.run import best_answer, is_revision
 from ...core.stop import stop_reason
+from ...core.text import shorten
+from ...grounding.claims import claims_in, failed
+from ...runtime import ledger
 from ...runtime.steps import Steps, call
 from .. import conversation
 from ..stage import Logic
@@ -29,7 +32,12 @@ def ending_round(logic: Logic, options: ReflexionOptions, should_continue: StopR
         update |= {"stop_reason": reason, "success_achieved": reason in {"passed", "complete"}}
         if reason is None:
             return update if options.redraft else begin_round(state, update)
-        update = merged(update, best_answer(after))
+        best = best_answer(after)
+        if "claims" not in best and any(map(is_revision, after.get("attempts", []))):
+            best["claims"] = claims_in(best["current_attempt"], best["references"], after.get("sources", []))
+        for claim in failed(best.get("claims", [])):
+            ledger.warn(f"No cited source supports this claim: {shorten(claim, 200)!r}")
+        update = merged(update, best)
         if state.get("progress", {}).get("in_conversation"):
             update["messages"] = [*update.get("messages", []), *conversation.closing(applied(state, update))]
         return update

@@ -1,8 +1,8 @@
-"""An embedder and a ranker that run in this process, on ONNX Runtime."""
+"""An embedder, a ranker and an entailment model that run in this process, on ONNX Runtime."""
 
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any
+from functools import cache, lru_cache, partial
+from typing import Any, Literal
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
@@ -14,16 +14,18 @@ from .weights import Conversion, converted, discard
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+DEFAULT_JUDGE = "facebook/bart-large-mnli"
 _CHARS_READ = 10_000  # Far more than the 512 tokens that such a model takes.
 
 
 class _Encoder:
-    def __init__(self, model: str, is_ranker: bool) -> None:
+    def __init__(self, model: str, role: Literal["embedder", "ranker", "judge"]) -> None:
         runtime, tokenizers, _ = (require(name, "embedded") for name in ("onnxruntime", "tokenizers", "onnx"))
-        from . import bert
+        from . import bart, bert
 
-        check, write = partial(bert.settings, is_ranker=is_ranker), partial(bert.convert, is_ranker=is_ranker)
-        path = converted(model, Conversion(".ranker.onnx" if is_ranker else ".onnx", 1, check, write))
+        check, write = (partial(step, is_ranker=role == "ranker") for step in (bert.settings, bert.convert))
+        steps: Any = (bart.settings, bart.convert) if role == "judge" else (check, write)
+        path = converted(model, Conversion(".onnx" if role == "embedder" else f".{role}.onnx", 1, *steps))
         options = runtime.SessionOptions()
         options.intra_op_num_threads = hardware.threads() or 0
         options.add_session_config_entry("session.force_spinning_stop", "1")  # The chat model needs the cores next.
@@ -40,8 +42,10 @@ class _Encoder:
         """The output for a text, or for a pair of them."""
         read = [storable(text[:_CHARS_READ]) for text in texts]
         encoded = self._tokenizer.encode(read if len(read) > 1 else read[0])
-        inputs = {"word": encoded.ids, "position": range(len(encoded.ids)), "token_type": encoded.type_ids}
-        return self._session.run(None, {name: np.array([ids], np.int64) for name, ids in inputs.items()})[0][0]
+        known = {"word": encoded.ids, "position": range(len(encoded.ids)), "token_type": encoded.type_ids}
+        known["previous"] = np.roll(encoded.ids, 1)  # BART's decoder starts from the text's closing token.
+        inputs = {given.name: np.array([known[given.name]], np.int64) for given in self._session.get_inputs()}
+        return self._session.run(None, inputs)[0][0]
 
 
 encoder = cache(_Encoder)
@@ -54,7 +58,7 @@ class EmbeddedEmbeddings(Embeddings):
     model: str = DEFAULT_EMBEDDER
 
     def embed_query(self, text: str) -> list[float]:
-        return list(map(float, encoder(self.model, False)(text)))
+        return list(map(float, encoder(self.model, "embedder")(text)))
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         return list(map(self.embed_query, texts))
@@ -67,4 +71,16 @@ class EmbeddedRanker:
     model: str = DEFAULT_RANKER
 
     def __call__(self, query: str, texts: list[str], /) -> list[float]:
-        return [float(encoder(self.model, True)(query, text)[0]) for text in texts]
+        return [_logit(self.model, query, text[:_CHARS_READ]) for text in texts]
+
+
+@lru_cache(maxsize=1024)  # Each round ranks the earlier sources again.
+def _logit(model: str, query: str, text: str) -> float:
+    return float(encoder(model, "ranker")(query, text)[0])
+
+
+@lru_cache(maxsize=1024)
+def entailment(model: str, premise: str, hypothesis: str) -> tuple[float, float]:
+    """The probabilities that the premise implies the hypothesis, and that it contradicts it."""
+    implies, _, contradicts = map(float, encoder(model, "judge")(premise, hypothesis))
+    return implies, contradicts

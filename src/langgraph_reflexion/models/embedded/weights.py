@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 from ...core.errors import ConfigError, RunError, describe, require
 from ...core.files import cache_folder, replacing
 from .safetensors import DamagedFileError
@@ -59,7 +61,7 @@ def converted(model: str, conversion: Conversion) -> Path:
         source = _download(model, [*_SETTINGS, "model*.safetensors"])
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with require("filelock", "embedded").FileLock(target.with_suffix(".lock")):
+        with FileLock(target.with_suffix(".lock")):
             if not target.exists():
                 with replacing(target) as partial:
                     conversion.write(source, partial)

@@ -1,0 +1,59 @@
+"""The embedded judge: an entailment model on the sentences nearest to a claim."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..core.protocols import ChatModel, JudgingFunction
+from ..core.records import Source, Support
+from ..models.choose import load_model
+from ..models.embedded.encoders import DEFAULT_JUDGE, encoder, entailment
+from ..runtime.steps import run_sync
+from .judges import judging_by
+from .quotes import nearest_sentences
+
+_SENTENCES = 4
+_CLAIM_CHARS = 1_000
+_IMPLIED, _CONTRADICTED = 0.4, 0.9
+
+
+def load_judge(name: str | None = None) -> JudgingFunction:
+    """A function `(claim, sources) -> Support`: the entailment model `embedded[:NAME]`, by default bart-large-mnli.
+
+    `ollama:NAME` and `provider:NAME` name a chat model, which is asked once for each claim.
+    """
+    provider, _, model = (name or "embedded").partition(":")
+    if provider != "embedded":
+        return _ChatJudge(load_model(name))
+    encoder(model or DEFAULT_JUDGE, "judge")
+    return EmbeddedJudge(model or DEFAULT_JUDGE)
+
+
+@dataclass(frozen=True)
+class EmbeddedJudge:
+    model: str = DEFAULT_JUDGE
+
+    def __call__(self, claim: str, sources: Sequence[Source], /) -> Support:
+        if not (near := nearest_sentences(claim, sources, _SENTENCES)):
+            return Support("unsupported", score=0.0)
+        implies, contradicts = entailment(self.model, _premise(near, sources), claim[:_CLAIM_CHARS])
+        if implies >= _IMPLIED:
+            return Support("supported", near[0][1], implies)
+        return (
+            Support("contradicted", near[0][1], implies)
+            if contradicts >= _CONTRADICTED
+            else Support("unsupported", score=implies)
+        )
+
+
+def _premise(near: Sequence[tuple[Source, str]], sources: Sequence[Source]) -> str:
+    """The sentences in their own order, under their titles."""
+    kept = ((s, sorted((text for holder, text in near if holder is s), key=s["content"].index)) for s in sources)
+    return "\n".join(f"{source['title']}: {' '.join(texts)}".removeprefix(": ") for source, texts in kept if texts)
+
+
+@dataclass(frozen=True)
+class _ChatJudge:
+    model: ChatModel
+
+    def __call__(self, claim: str, sources: Sequence[Source], /) -> Support:
+        return run_sync(judging_by(self.model)(claim, sources))

@@ -1,0 +1,64 @@
+"""Which of the sources' sentences bear on a claim, and where a quote stands in its file."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..core.records import Claim, Source
+from ..core.text import sentence_spans, term_set
+
+_SENTENCE_CHARS = 600
+_SOURCE_CHARS = 100_000
+
+
+def nearest_sentences(claim: str, sources: Sequence[Source], limit: int) -> list[tuple[Source, str]]:
+    """The one that shares most with the claim, then each that adds most of what is still lacking."""
+    wanted = dict.fromkeys(term_set(claim), 1.0)
+    left = [(source, sentence, term_set(sentence)) for source in sources for sentence in _sentences(source["content"])]
+    chosen: list[tuple[Source, str]] = []
+    for term in term_set(" ".join(source["title"] for source in sources)) & wanted.keys():
+        wanted[term] = 0.5  # The title names the subject for every sentence.
+    while left and len(chosen) < limit:
+        gains = [sum(wanted.get(term, 0.0) for term in terms) for *_, terms in left]
+        source, sentence, terms = left.pop(gains.index(max(gains)))
+        chosen.append((source, sentence))
+        wanted = {term: weight * (0.1 if term in terms else 1) for term, weight in wanted.items()}
+    return chosen
+
+
+def _sentences(text: str) -> list[str]:
+    """A line end inside a sentence, as in a PDF or wrapped Markdown, does not end it."""
+    spans: list[tuple[int, int]] = []
+    for start, end in sentence_spans(text[:_SOURCE_CHARS]):
+        gap = text[spans[-1][1] - 1 : start + 1] if spans else "\n\n"
+        is_wrapped = gap.count("\n") == 1 and gap[0] not in ".!?:|。！？" and gap[-1] not in "-*|#>"
+        if is_wrapped and end - spans[-1][0] <= _SENTENCE_CHARS:
+            start = spans.pop()[0]
+        spans.append((start, end))
+    return [
+        text[at : min(at + _SENTENCE_CHARS, end)] for start, end in spans for at in range(start, end, _SENTENCE_CHARS)
+    ]
+
+
+def holder_of(claim: Claim, sources: Sequence[Source]) -> Source | None:
+    """The source that a claim's quote is from."""
+    cited = (source for number in claim["sources"] for source in sources if source["id"] == number)
+    return next((source for source in cited if claim["quote"] and claim["quote"] in source["content"]), None)
+
+
+def place_of(source: Source, claim: Claim | None = None) -> str:
+    """Such as `guide.md:12-30` or `paper.pdf p. 4`: that of a source, or of a claim's quote in it."""
+    url, lines, page = source["url"], (claim or source).get("lines"), source.get("page")
+    if url and lines:
+        return f"{url}:{'-'.join(map(str, dict.fromkeys(lines)))}"
+    return f"{url} p. {page}" if url and page is not None else url
+
+
+def locator(source: Source, quote: str) -> Any:
+    """The quote's own lines, if the source's text is its lines as they stand in the file. Else the source's."""
+    if "lines" not in source:
+        return {"page": source["page"]} if "page" in source else {}
+    (first, last), content = source["lines"], source["content"]
+    if content.count("\n") == last - first:
+        first += content.count("\n", 0, content.index(quote))
+        last = first + quote.count("\n")
+    return {"lines": [first, last]}

@@ -1,0 +1,40 @@
+"""An answer's words, as they arrive inside a JSON reply."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from pydantic_core import from_json
+
+from .reasoning import without_thinking
+
+_OPENING = re.compile(r'"answer"\s*:\s*(?=")')
+_BODY = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+
+
+class AnswerWords(BaseCallbackHandler):
+    """Sends each new part of a reply's "answer". A second try at the reply adds only what continues the first."""
+
+    run_inline = True
+
+    def __init__(self, send: Callable[[str], None]) -> None:
+        self._send, self._reply, self._sent = send, "", ""
+
+    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
+        self._reply = ""
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
+        calls = getattr(getattr(chunk, "message", None), "tool_call_chunks", None)
+        self._reply += (calls[0]["args"] or "") if calls else chunk.text if chunk is not None else str(token)
+        reply = without_thinking(self._reply)
+        if (opening := _OPENING.search(reply)) and (body := _BODY.match(reply, opening.end())):
+            with suppress(ValueError):  # It ends inside an escape.
+                self.reach(from_json(body[0].replace("\n", "\\n"), allow_partial="trailing-strings"))
+
+    def reach(self, answer: str) -> None:
+        """Send what has not been sent of the answer so far."""
+        if answer.startswith(self._sent) and answer != self._sent:
+            self._send(answer.removeprefix(self._sent))
+            self._sent = answer

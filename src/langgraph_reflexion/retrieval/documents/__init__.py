@@ -1,0 +1,1 @@
+"""From folders to passages: which files, their text and structure, and where to cut it."""

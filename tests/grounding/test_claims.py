@@ -1,0 +1,173 @@
+import asyncio
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import BaseModel
+
+from langgraph_reflexion import (
+    ConfigError,
+    MockLLM,
+    ModelProfile,
+    ReflexionOptions,
+    RunError,
+    Support,
+    create_fact_checking_graph,
+    create_reflexion_graph,
+)
+from langgraph_reflexion.evaluators import Grounded
+from langgraph_reflexion.grounding.claims import claims_in
+from langgraph_reflexion.grounding.page import render_page
+from tests.scripted import DONE, DRAFT, PARIS, TASK, prompt, reply, search
+
+SOURCES = [{"id": n, **PARIS} for n in (1, 2)]
+WRONG = reply("Paris is the capital [1]. It has nine moons [1].", "nothing", [], ["1"], complete=True)
+
+
+def no_moons(claim, sources):
+    return "moons" not in claim
+
+
+async def no_moons_async(claim, sources):
+    return Support("supported" if no_moons(claim, sources) else "unsupported", "a quote that is made up")
+
+
+def run(replies, rounds=3, tool=search, judge=None, **options):
+    graph = create_reflexion_graph(llm := MockLLM(replies), tool, judge=judge, options=ReflexionOptions(**options))
+    return graph.invoke({"task": TASK, "max_iterations": rounds}), llm
+
+
+@pytest.mark.parametrize(
+    ("answer", "claims"),
+    [
+        ("It is big [1]. It is old. [2] So it goes.", {"It is big.": [1], "It is old.": [2], "So it goes.": [1, 2]}),
+        ("# Facts here\nDo this:\n```\nx = a[1]. Y z\n```\n- Use `b[2]` [2]", {"- Use `b[2]`": [2]}),
+        ("Yes. Dr. Ng says so [1][2].", {"Dr. Ng says so.": [1, 2]}),
+        ("巴黎很大。[1]巴黎很老[2]。", {"巴黎很大。": [1], "巴黎很老。": [2]}),
+        ("Paris", {"Paris": [1, 2]}),
+        ("", {}),
+    ],
+)
+def test_an_answer_is_split_into_claims(answer, claims):
+    assert {claim["text"]: claim["sources"] for claim in claims_in(answer, ["[1] a", "[2] b"], SOURCES)} == claims
+
+
+def test_with_no_judge_claims_are_unchecked():
+    result, llm = run([DRAFT, DONE])
+    assert result["claims"] == [{"text": "Paris is the capital.", "sources": [1], "verdict": "unchecked", "quote": ""}]
+    assert str(date.today()) in prompt(llm, 1)
+
+
+@pytest.mark.parametrize("judge", [no_moons, no_moons_async])
+def test_an_unsupported_claim_is_searched_for_and_named_to_the_revisor(judge):
+    result, llm = run([DRAFT, WRONG, DRAFT, DONE], judge=judge)
+    assert (result["stop_reason"], result["iteration"]) == ("complete", 2)
+    assert any("nine moons" in query for query in result["searches"]) and "- It has nine moons." in prompt(llm, 3)
+    assert [(claim["verdict"], claim["quote"]) for claim in result["claims"]] == [("supported", PARIS["content"])]
+
+
+def test_one_that_stays_unsupported_is_marked():
+    result, _ = run([DRAFT, WRONG], 1, judge=no_moons)
+    assert (result["success_achieved"], [claim["verdict"] for claim in result["claims"]]) == (
+        False,
+        ["supported", "unsupported"],
+    )
+    assert "nine moons" in result["warnings"][0]
+    page = render_page(result)
+    assert f"<mark>{PARIS['content']}</mark>" in page and '<span class="unsupported">It has nine moons <a href' in page
+
+
+def test_a_quote_has_its_own_lines():
+    passage = {**PARIS, "content": "Lyon is a city.\n\nThe capital of France\nis Paris.", "lines": [10, 13]}
+    (claim,) = run([DRAFT, DONE], tool=lambda query: [passage], judge=MockLLM([{"supported": True}]))[0]["claims"]
+    assert (claim["quote"], claim["lines"]) == ("The capital of France\nis Paris.", [12, 13])
+
+
+@pytest.mark.parametrize(
+    "judge", [lambda claim, sources: 1 / 0, lambda claim, sources: "yes", lambda c, s: Support("maybe")]
+)
+def test_a_broken_judge_is_an_error(judge):
+    with pytest.raises(RunError, match="judge"):
+        run([DRAFT, DONE], judge=judge)
+
+
+@given(st.lists(st.sampled_from(["<script>", '"', " [1]", ". A ", "`", "\n", "&", "x y"])).map("".join))
+def test_the_page_keeps_text_as_text(text):
+    sources = [{"id": 1, "title": text, "url": text, "content": text}]
+    claims = [claim | {"verdict": "unsupported", "quote": text} for claim in claims_in(text, ["[1]"], sources)]
+    state = {"task": text, "current_attempt": text, "references": ["[1]"], "sources": sources, "claims": claims}
+    assert "<script" not in render_page(state | {"success_achieved": False})
+
+
+@pytest.mark.parametrize(
+    ("source", "claim", "holds"),
+    [
+        ("Google acquired YouTube in 2006.", "YouTube acquired Google in 2006", False),
+        ("Google acquired YouTube in 2006.", "Microsoft acquired YouTube in 2006", False),
+        ("Google acquired YouTube in 2006.", "In 2006 YouTube was acquired by Google", True),
+        ("La tarifa subió un 2,4%.", "La tarifa subió un 24%", False),
+        ("La tarifa subió un 2,4%.", "La tarifa subió un 2.4%", True),
+    ],
+)
+def test_grounded_with_no_model(source, claim, holds):
+    state = {"sources": [{"id": 1, "title": "Google", "url": "", "content": source}], "references": ["[1] Google"]}
+    assert Grounded()(f"{claim} [1].", state).ok == holds
+
+
+def test_a_judge_is_asked_whatever_the_figures():
+    state = {"sources": [{"id": 1, "title": "", "url": "", "content": "Mars has two moons."}], "references": ["[1]"]}
+    assert Grounded(MockLLM([{"supported": True}]))("Mars has 2 moons [1].", state).ok
+
+
+@pytest.mark.parametrize(
+    ("found", "verdict"),
+    [("supported", "supported"), ("contradicted", "refuted"), ("unsupported", "not enough evidence")],
+)
+def test_a_fact_check_needs_its_judges_word(found, verdict):
+    llm = MockLLM([DRAFT, reply("It is [1].", "nothing", [], ["1"], verdict="supported")])
+    result = create_fact_checking_graph(llm, search, judge=lambda *_: Support(found)).invoke(
+        {"task": "Paris is a capital"}
+    )
+    assert (result["verdict"], result["claims"][0]["verdict"]) == (verdict, found)
+
+
+class City(BaseModel):
+    name: str
+    founded: date | None = None
+
+
+def test_the_forms_of_answer():
+    def done(**more):
+        return reply("Paris is the capital [1].", "nothing", [], ["1"], **more)
+
+    assert run([DRAFT, done(short_answer="Paris [1]")], answer="short")[0]["short_answer"] == "Paris"
+    assert run([DRAFT, done(short_answer="")], 1, answer="short")[0]["stop_reason"] == "max_iterations"
+    assert "250 words" in prompt(run([DRAFT, DONE], answer="long")[1], 1)
+    result, llm = run([DRAFT, done(result={}), done(result={"name": "Paris", "founded": "0508-01-01"})], answer=City)
+    assert result["structured_response"] == {"name": "Paris", "founded": "0508-01-01"} and result["references"]
+    assert "result.name: Field required" in prompt(llm, 2)
+    with pytest.raises(ConfigError, match="answer must be"):
+        ReflexionOptions(answer="essay")
+
+
+def test_a_profile_can_skip_the_drafts_call():
+    result, llm = run([DONE], profile=ModelProfile(drafts=False))
+    assert (result["stop_reason"], result["searches"], len(llm.calls)) == ("complete", [TASK], 1)
+
+
+@pytest.mark.parametrize("streams", [True, False])
+@pytest.mark.parametrize("is_async", [True, False])
+def test_the_answers_words_are_streamed(streams, is_async):
+    from langchain_core.language_models import FakeListChatModel
+
+    replies = [DRAFT, reply(answer := 'It is "Paris",\n巴黎 😀 [1].', "nothing", [], ["1"])]
+    llm = FakeListChatModel(responses=replies) if streams else MockLLM(replies)
+    graph = create_reflexion_graph(llm, search, options=ReflexionOptions(stream_answer=True))
+
+    async def gathered():
+        return [event async for event in graph.astream({"task": TASK}, stream_mode="custom")]
+
+    events = asyncio.run(gathered()) if is_async else list(graph.stream({"task": TASK}, stream_mode="custom"))
+    texts = [event["text"] for event in events if event["status"] == "token"]
+    assert ("".join(texts), len(texts) > 1) == (answer, streams)
