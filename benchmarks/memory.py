@@ -14,6 +14,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +94,23 @@ def size(folder: str, postgres: str | None) -> None:
     print(f"Recall {ms:.1f} ms in {megabytes} MB; SqliteStore {theirs:.0f} ms; {theirs / ms:.1f} times faster")
 
 
+def examples(folder: str, postgres: str | None) -> None:
+    """Beside as many lessons, in the same run."""
+    source = texts(0)
+    tasks, queries = [next(source) for _ in range(SIZE)], [next(source) for _ in range(30)]
+    for kind in ("examples", "lessons"):
+        with Memory(f"{folder}/{kind}.db") as memory:
+            for count, text in enumerate(tasks):
+                task_type = f"type {count % 20}"
+                memory.add_example(text, "yes", task_type=task_type) if kind == "examples" else memory.add(
+                    text, task_type=task_type
+                )
+        with Memory(f"{folder}/{kind}.db", embeddings=Instant()) as memory:
+            find = partial(memory.examples if kind == "examples" else memory.recall, task_type="type 3")
+            find(queries[0])
+            print(f"Recall among {SIZE:,} {kind}: {median_ms(find, queries):.1f} ms", flush=True)
+
+
 def write_outcomes(location: str, namespace: str, start: Any) -> None:
     start.wait()
     with Memory(location, namespace) as memory:
@@ -137,11 +155,14 @@ def index(folder: str, postgres: str | None) -> None:
     for n in range(10_000):
         (files / f"{n}.md").write_text(f"# Note {n}\n\n" + "\n\n".join(next(source) for _ in range(25)))
     megabytes = sum(path.stat().st_size for path in files.iterdir()) / 1e6
-    print(f"LocalSearch indexes 10,000 files ({megabytes:.0f} MB) in {median_ms(LocalSearch, [files]) / 1000:.1f} s")
+    first, again = (median_ms(partial(LocalSearch, index=f"{folder}/index"), [files]) / 1000 for _ in range(2))
+    print(
+        f"LocalSearch indexes 10,000 files ({megabytes:.0f} MB) by words in {first:.1f} s, and reopens in {again:.2f} s"
+    )
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (size, writers, harm, index)}
+    parts = {part.__name__: part for part in (size, examples, writers, harm, index)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--postgres", metavar="URL", help="also run the writers there")

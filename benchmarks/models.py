@@ -6,9 +6,10 @@ import resource
 import time
 from pathlib import Path
 
-from benchmarks.hotpotqa import score
+from benchmarks.research import normal
 from benchmarks.streams import STREAMS, rows_of
 from langgraph_reflexion import ChatEmbedded, LocalSearch, create_reflexion_graph, run_reflexion_task
+from langgraph_reflexion.core.text import contains
 
 
 def main() -> None:
@@ -24,7 +25,10 @@ def main() -> None:
     for question in rows_of(Path("hotpotqa-questions.jsonl"))[30:][: args.research]:
         started, result = time.perf_counter(), run_reflexion_task(graph, question["task"], 1)
         results["research"].append(
-            (score(result["current_attempt"], question["expected"])[0], time.perf_counter() - started)
+            (
+                contains(normal(result["current_attempt"])[:25], normal(question["expected"])),
+                time.perf_counter() - started,
+            )
         )
         print(
             f"  {results['research'][-1]} {result['usage']} {result['current_attempt']!r} ({question['expected']})",

@@ -130,6 +130,34 @@ FAMILIES = {
     ),
 }
 
+
+def _all(*rules: Callable[[str], str]) -> Callable[[str], str]:
+    """Only the first rule that is broken is stated."""
+    return lambda answer: next(filter(None, (rule(answer) for rule in rules)), "")
+
+
+SEVERAL = {
+    "log": Family(
+        "Write a changelog entry for this change: {}.",
+        _all(
+            _needs(r"(?s)core: .*", "Start the reply with the prefix core:"),
+            _needs(r"(?s).*\[done\]\.?", "End the reply with the tag [done]"),
+        ),
+        _mentions,
+        FAMILIES["commit"].cases,
+    ),
+    "place": Family(
+        "Which city does this message mention? {}",
+        _all(
+            _needs(r'\{\s*"place"\s*:[^{}]*\}', 'Reply with only a JSON object whose first key is "place".'),
+            _needs(r'(?s).*"checked"\s*:\s*true.*', 'The object must also have the key "checked", set to true.'),
+            _needs(r'(?s).*"place"\s*:\s*"[A-Z]+".*', "Write the city's name in upper case letters."),
+        ),
+        _mentions,
+        FAMILIES["json"].cases,
+    ),
+}
+
 TUNING = {
     "number": Family(
         "{} How many are there now?",
@@ -156,6 +184,9 @@ TUNING = {
 }
 
 
+_KNOWN = FAMILIES | SEVERAL | TUNING
+
+
 def tasks_of(families: dict[str, Family]) -> list[Task]:
     """Each family's first task, then each one's second, and so on."""
     tasks = [
@@ -167,10 +198,10 @@ def tasks_of(families: dict[str, Family]) -> list[Task]:
 
 
 def check(task: Task) -> Callable[[str], VerificationResult]:
-    family = (FAMILIES | TUNING)[task.data["family"]]
+    family = _KNOWN[task.data["family"]]
     return lambda answer: VerificationResult(not (fault := family.fault(answer)), fault)
 
 
 def grade(task: Task) -> Callable[[str], bool]:
-    family = (FAMILIES | TUNING)[task.data["family"]]
+    family = _KNOWN[task.data["family"]]
     return lambda answer: not family.fault(answer) and family.is_right(answer, task.expected)

@@ -9,15 +9,15 @@ from langgraph_reflexion.middleware import ReflexionMiddleware
 
 database = sqlite3.connect(":memory:", check_same_thread=False)
 database.executescript("""
-    CREATE TABLE orders (customer TEXT, cents INTEGER, state TEXT);
-    INSERT INTO orders VALUES ('Ada', 1200, 'paid'), ('Ada', 800, 'paid'), ('Ada', 5000, 'void'),
-                              ('Bo', 4500, 'paid'), ('Bo', 9900, 'void');
+    CREATE TABLE orders (customer TEXT, dollars INTEGER, state TEXT);
+    INSERT INTO orders VALUES ('Ada', 12, 'paid'), ('Ada', 8, 'paid'), ('Ada', 50, 'void'),
+                              ('Bo', 45, 'paid'), ('Bo', 99, 'void');
     PRAGMA query_only = ON;
 """)
 
 
 def run_sql(query: str) -> str:
-    """Run one SQLite query on the table orders(customer, cents, state)."""
+    """Run one SQLite query on the table orders(customer, dollars, state)."""
     try:
         result = str(database.execute(query).fetchall())
     except sqlite3.Error as error:
@@ -45,7 +45,7 @@ memory.feedback(
     first["reflexion"]["run_id"],
     passed=False,
     comment="Only orders with state = 'paid' count as spending.",
-    correction="SELECT SUM(cents) / 100.0 FROM orders WHERE customer = 'Ada' AND state = 'paid'",
+    correction="SELECT SUM(dollars) FROM orders WHERE customer = 'Ada' AND state = 'paid'",
 )
 
 print("\nWithout the middleware:")

@@ -42,7 +42,7 @@ def run(replies, rounds=3, tool=search, judge=None, **options):
     ("answer", "claims"),
     [
         ("It is big [1]. It is old. [2] So it goes.", {"It is big.": [1], "It is old.": [2], "So it goes.": [1, 2]}),
-        ("# Facts here\nDo this:\n```\nx = a[1]. Y z\n```\n- Use `b[2]` [2]", {"- Use `b[2]`": [2]}),
+        ("# Facts here\nDo this:\n```\nx = a[1]. Y z\n```\n- Use `b[2]` [2]", {"- Use `b[2]`": [2, 1]}),
         ("Yes. Dr. Ng says so [1][2].", {"Dr. Ng says so.": [1, 2]}),
         ("巴黎很大。[1]巴黎很老[2]。", {"巴黎很大。": [1], "巴黎很老。": [2]}),
         ("Paris", {"Paris": [1, 2]}),
@@ -149,6 +149,14 @@ def test_the_forms_of_answer():
     assert "result.name: Field required" in prompt(llm, 2)
     with pytest.raises(ConfigError, match="answer must be"):
         ReflexionOptions(answer="essay")
+
+
+@pytest.mark.parametrize(("short", "ending"), [("Paris", ""), ("", " The sources do not answer the question.")])
+def test_a_small_model_answers_in_steps(short, ending):
+    steps = {"answer": [{"source": 1, "fact": "Paris is the capital."}], "short_answer": short, "complete": True}
+    result, _ = run([steps], 1, judge=no_moons, answer="short", profile=ModelProfile(examples=True, drafts=False))
+    assert (result["current_attempt"], result["short_answer"]) == (f"Paris is the capital [1].{ending}", short or None)
+    assert (result["success_achieved"], len(result["claims"])) == (bool(short), 1)
 
 
 def test_a_profile_can_skip_the_drafts_call():

@@ -50,12 +50,22 @@ class ShortAnswer(ReviseAnswer):
 
     short_answer: str = Field(description="The bare name, number, date, yes or no.", json_schema_extra=_BRIEF)
 
-    @classmethod
-    def __get_pydantic_json_schema__(cls, source: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
-        """The conclusion is written straight after the facts."""
-        schema = super().__get_pydantic_json_schema__(source, handler)
-        order = dict.fromkeys(["answer", "short_answer", *schema["properties"]])
-        return schema | {"properties": {name: schema["properties"][name] for name in order}, "required": list(order)}
+
+class Step(BaseModel):
+    """One fact, from one source."""
+
+    source: int
+    fact: str = Field(json_schema_extra={"maxLength": 300})
+
+
+class SteppedAnswer(BaseModel):
+    """A short answer for a small model, which in prose joins two sources' facts under one citation."""
+
+    answer: list[Step] = Field(min_length=1, max_length=4)
+    conclusion: str = Field(json_schema_extra={"maxLength": 300})
+    short_answer: str = Field(json_schema_extra=_BRIEF)
+    complete: bool
+    search_queries: list[str] = Field(max_length=2)
 
 
 class CheckClaim(ReviseAnswer):

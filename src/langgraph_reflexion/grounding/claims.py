@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..core.prompts import NOT_ANSWERED
 from ..core.records import Claim, Source
 from ..core.text import sentence_spans, words
 from ..runtime.steps import Steps
@@ -18,7 +19,8 @@ def claims_in(answer: str, references: Sequence[str], sources: Sequence[Source])
 def located(answer: str, references: Sequence[str], sources: Sequence[Source]) -> list[tuple[int, int, Claim]]:
     """Each claim with its start and end.
 
-    A sentence with no marker rests on all the answer's references. Code, headings and lead-ins claim nothing.
+    A sentence with no marker rests on all the answer's references, and a reference with no marker serves every sentence.
+    Code, headings and lead-ins claim nothing.
     """
     known, declared = {source["id"] for source in sources}, cited_ids(references)
     markers = [marker for marker in find_markers(answer, declared) if known.issuperset(marker.numbers)]
@@ -27,12 +29,18 @@ def located(answer: str, references: Sequence[str], sources: Sequence[Source]) -
         prose[marker.start : marker.end] = " " * (marker.end - marker.start)
     spans, found = sentence_spans("".join(prose)), list[tuple[int, int, Claim]]()
     every = [number for number in declared if number in known] or [n for marker in markers for n in marker.numbers]
+    unplaced = [number for number in every if not any(number in marker.numbers for marker in markers)]
     for (start, end), (following, _) in zip(spans, [*spans[1:], (len(answer), 0)], strict=False):
         own = [marker for marker in markers if (start if found else 0) <= marker.start < following]
         inside = [marker.moved(-start) for marker in own if start <= marker.start < end]
         text = replaced(answer[start:end], dict.fromkeys(inside, ""))
-        if own or (len(words(text)) > 1 and not text.startswith("#") and not text.rstrip("*_").endswith((":", "："))):
-            numbers = [number for marker in own for number in marker.numbers] or every
+        if own or (
+            text != NOT_ANSWERED
+            and len(words(text)) > 1
+            and not text.startswith("#")
+            and not text.rstrip("*_").endswith((":", "："))
+        ):
+            numbers = [*(number for marker in own for number in marker.numbers), *unplaced] if own else every
             found.append((start, end, _unchecked(text, numbers)))
     bare = replaced(answer, dict.fromkeys(markers, "")).strip()
     return found or [(0, len(answer), _unchecked(bare, every))] * bool(bare)

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from langchain_core.documents import Document
 from langgraph.errors import GraphBubbleUp
@@ -24,24 +24,12 @@ Ranking = Callable[[str, Sequence[Source], Found, Sequence[str]], Steps[list[Sou
 _RANKED = 12  # Beyond these, the plain order will do.
 
 
-class Weights(NamedTuple):
-    """What a source gains beside its relevance, which is 1 for the best."""
-
-    searched: float = 0.3
-    """Its place in the search for the task, if a ranker gave the relevance."""
-    asked_for: float = 0.7
-    """Its place in the search for one of the model's latest queries."""
-    named: float = 0.6
-    """The task names its title."""
-    linked: float = 0.6
-    """A source above it mentions its title."""
-    bridged: float = 0.3
-    """It shares a name, which the task lacks, with a source above it."""
-    adds: float = 0.6
-    """It has words of the task that those above it lack."""
-
-
-WEIGHTS = Weights()
+# What a source gains beside its relevance, which is 1 for the best.
+_ASKED_FOR = 0.7  # Its place in the search for one of the model's latest queries.
+_NAMED = 0.6  # The task names its title.
+_LINKED = 0.75  # A source above it mentions its title.
+_BRIDGED = 0.6  # It shares a name, which the task lacks, with a source above it.
+_ADDS = 0.6  # It has words of the task that those above it lack.
 
 
 def ranking_by(ranker: Ranker | None) -> Ranking:
@@ -60,16 +48,13 @@ def ranking_by(ranker: Ranker | None) -> Ranking:
             try:
                 scores = yield from _scores(ranker, task, [f"{s['title']}\n{s['content']}" for s in sources])
                 order = [source for _, source in sorted(zip(scores, sources, strict=True), key=lambda pair: -pair[0])]
-                ranked = _places([source["id"] for source in order])
-                relevance = {
-                    number: place + WEIGHTS.searched * place * own.get(number, 0) for number, place in ranked.items()
-                }
+                relevance = _places([source["id"] for source in order])
             except GraphBubbleUp:
                 raise
             except Exception as error:
                 ledger.warn(f"The ranker failed, so the sources were ranked without it: {describe(error)}")
         for number in relevance:
-            relevance[number] += WEIGHTS.asked_for * max((x.get(number, 0) ** 2 for x in asked), default=0)
+            relevance[number] += _ASKED_FOR * max((x.get(number, 0) ** 2 for x in asked), default=0)
         return _completing(task, order, relevance)
 
     return rank
@@ -107,8 +92,8 @@ def _completing(task: str, order: list[Source], relevance: dict[int, float]) -> 
     def score(source: Source) -> float:
         number = source["id"]
         adds = sum(weight for term, weight in lacking.items() if term in bodies[number]) / total
-        hop = WEIGHTS.linked * links[number] + WEIGHTS.bridged * bridges[number]
-        return relevance[number] + WEIGHTS.named * bool(titles[number] & in_task) + hop + WEIGHTS.adds * adds
+        hop = _LINKED * links[number] + _BRIDGED * bridges[number]
+        return relevance[number] + _NAMED * bool(titles[number] & in_task) + hop + _ADDS * adds
 
     while left and len(ranked) < _RANKED:
         best = max(left, key=score) if ranked else left[0]

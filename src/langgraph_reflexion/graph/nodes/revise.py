@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from ...core.options import ReflexionOptions
-from ...core.prompts import UNSUPPORTED
+from ...core.prompts import LONG, UNSUPPORTED
 from ...core.protocols import ChatModel, Ranker
 from ...core.records import Progress, Source
 from ...core.run import best_answer, is_last_round, is_revision, latest_claims, noted
@@ -78,11 +78,12 @@ def revise_logic(
             return messages
 
         stream = AnswerWords(token_writer("revise")) if options.stream_answer else None
-        form, retries = schema or forms.schema_for(options.answer), len(state.get("evaluations", []))
+        form, retries = schema or forms.request_for(options, model.profile)[2], len(state.get("evaluations", []))
         fault_in = partial(forms.fault_in, options.answer)
         fields = yield from ask_for_answer(model, prompt, form, options.prompts.repair, retries, fault_in, stream)
         findings = _NO_FINDINGS | {"unreadable": fields is None}
         if fields is not None:
+            fields = forms.in_prose(options.answer, fields)
             update |= research.from_reply(state, fields, state["sources"])
             update["attempts"][0] |= forms.parts_of(options.answer, fields)
             if stream:
@@ -148,12 +149,7 @@ def _is_unchanged(state: State, answer: str, shown: list[Source]) -> bool:
 def _prompt(
     state: State, ranked: list[Source], options: ReflexionOptions, profile: Profile
 ) -> tuple[list[BaseMessage], list[Source]]:
-    prompts, attempts = profile.prompts(options), state.get("attempts")
-    form = forms.instructions_for(options.answer)
-    instructions, worked = (
-        f"{prompts.revise}\n{form}" if form else prompts.revise,
-        forms.examples_in(options.answer, prompts.revise_examples),
-    )
+    attempts, (instructions, worked, _) = state.get("attempts"), forms.request_for(options, profile)
     opening, budget = research.opening(state, profile, instructions, worked)
     unsupported = budget.take("\n".join(f"- {quoted(claim)}" for claim in failed(latest_claims(state))), "claims", 0.2)
     advice = guidance(state, options, budget)
@@ -171,7 +167,7 @@ def _prompt(
         "Sources:\n" + (packing.listed(shown) or "None were found. Say what you could not verify."),
         unsupported and f"{UNSUPPORTED}\n{unsupported}",
         f"Question: {state.get('task', '')}",
-        form if options.answer == "long" and profile.examples else "",  # Or it follows its brief examples.
+        LONG if options.answer == "long" and profile.examples else "",  # Or it follows its brief examples.
         advice,
     ]
     return [*opening, HumanMessage("\n\n".join(filter(None, parts)))], shown
