@@ -109,6 +109,9 @@ CASE = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self):\n   
         "assert double(2) == 4\nif __name__ == '__main__':\n    assert double(3) == 6",
         f"{CASE}    @unittest.skip('later')\n    def test_b(self):\n        assert False",
         f"{CASE}unittest.main()",
+        "if double(3) != 6:\n    raise ValueError",
+        "def test_it(f):\n    assert f(3) == 6\ntest_it(double)",
+        "'''>>> double(3)\n6\n'''\nimport doctest\nassert double(2) == 4\nif __name__ == '__main__':\n    doctest.testmod()",
         f"import sys\n{CASE}if __name__ == '__main__':\n    sys.exit(unittest.main())",
         "class TestIt:\n    test_data = 3\n    def setup_method(self):\n        self.six = 6\n"
         "    def test_a(self):\n        assert double(self.test_data) == self.six",

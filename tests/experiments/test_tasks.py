@@ -93,6 +93,11 @@ def test_a_code_page_is_never_guessed_in_silence(text, encoding, caplog):
         ("1995", "From 1990-1995 [1].", True),
         ("北京", "中国的首都是北京[1]。", True),
         ("2662", "About 2,662 people [1].", True),
+        ("40", "At \u201340 degrees [1].", False),
+        ("5", "It is .5 [1].", False),
+        ("1", "1. Earth has three moons [1].", False),
+        ("C++", "In C# [1].", False),
+        ("1000", "Some 1\u202f000 [1].", True),
         ("2.50", "It costs $2.5 [1].", True),
     ],
 )

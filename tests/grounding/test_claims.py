@@ -19,7 +19,7 @@ from langgraph_reflexion import (
 from langgraph_reflexion.evaluators import Grounded
 from langgraph_reflexion.grounding.claims import claims_in
 from langgraph_reflexion.grounding.page import render_page
-from tests.scripted import DONE, DRAFT, PARIS, TASK, prompt, reply, search
+from tests.scripted import DONE, DRAFT, PARIS, TASK, UNSURE, prompt, reply, search
 
 SOURCES = [{"id": n, **PARIS} for n in (1, 2)]
 WRONG = reply("Paris is the capital [1]. It has nine moons [1].", "nothing", [], ["1"], complete=True)
@@ -42,9 +42,21 @@ def run(replies, rounds=3, tool=search, judge=None, **options):
     ("answer", "claims"),
     [
         ("It is big [1]. It is old. [2] So it goes.", {"It is big.": [1], "It is old.": [2], "So it goes.": [1, 2]}),
-        ("# Facts here\nDo this:\n```\nx = a[1]. Y z\n```\n- Use `b[2]` [2]", {"- Use `b[2]`": [2, 1]}),
+        ("# Facts here\nDo this:\n```\nx = a[1]. Y z\n```\n- Use `b[2]` [2]", {"Do this: - Use `b[2]`": [2]}),
         ("Yes. Dr. Ng says so [1][2].", {"Dr. Ng says so.": [1, 2]}),
         ("巴黎很大。[1]巴黎很老[2]。", {"巴黎很大。": [1], "巴黎很老。": [2]}),
+        (
+            "It has two [1]:\n- Io\n- Vulcan",
+            {"It has two:": [1], "It has two: - Io": [1, 2], "It has two: - Vulcan": [1, 2]},
+        ),
+        (
+            "Prof. Ng had approx. 600\non Oct. 30 [1]. uv came am 30. Mai [2].",
+            {"Prof. Ng had approx. 600\non Oct. 30.": [1], "uv came am 30. Mai.": [2]},
+        ),
+        (
+            "**Dates**\n\n| Name | Year |\n|---|---|\n| Kepler | 2009 [1][2] |",
+            {"| Name | Year | | Kepler | 2009 |": [1, 2]},
+        ),
         ("Paris", {"Paris": [1, 2]}),
         ("", {}),
     ],
@@ -76,6 +88,11 @@ def test_one_that_stays_unsupported_is_marked():
     assert "nine moons" in result["warnings"][0]
     page = render_page(result)
     assert f"<mark>{PARIS['content']}</mark>" in page and '<span class="unsupported">It has nine moons <a href' in page
+
+
+def test_a_supported_answer_beats_a_later_unsupported_one():
+    result, _ = run([DRAFT, UNSURE, DRAFT, WRONG], 2, judge=no_moons)
+    assert (result["current_attempt"], result["warnings"]) == ("Paris is the capital [1].", [])
 
 
 def test_a_quote_has_its_own_lines():
@@ -143,6 +160,8 @@ def test_the_forms_of_answer():
 
     assert run([DRAFT, done(short_answer="Paris [1]")], answer="short")[0]["short_answer"] == "Paris"
     assert run([DRAFT, done(short_answer="")], 1, answer="short")[0]["stop_reason"] == "max_iterations"
+    for data in ("argv[1]", "[1, 2, 3]"):
+        assert run([DRAFT, done(short_answer=data)], answer="short")[0]["short_answer"] == data
     assert "250 words" in prompt(run([DRAFT, DONE], answer="long")[1], 1)
     result, llm = run([DRAFT, done(result={}), done(result={"name": "Paris", "founded": "0508-01-01"})], answer=City)
     assert result["structured_response"] == {"name": "Paris", "founded": "0508-01-01"} and result["references"]

@@ -37,6 +37,11 @@ def test_a_tables_row_comes_with_its_header(name, header, row):
     assert row.format(97) in text.split("\n")[hit["lines"][0] - 1 : hit["lines"][1]]
 
 
+def test_a_title_above_a_table_is_not_its_header():
+    text = "\n".join(["Report,", "", "part,volts", *(f"part{n},{n}" for n in range(300))])
+    assert best("t.csv", text, "part250")["content"].startswith("part,volts\n")
+
+
 def test_code_stays_whole_or_is_cut_at_lines():
     short, long = (
         "\n".join(f"    call_{name}{n}(1, 2)" for n in range(count)) for name, count in (("a", 60), ("b", 400))

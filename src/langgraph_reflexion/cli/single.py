@@ -41,6 +41,8 @@ def ask(
 
     if not (searching := Searching(docs, search, include, encoding)):
         raise ConfigError("Say where to search: --docs PATH, --search tavily or --search duckduckgo.")
+    if html and html.is_dir():
+        raise ConfigError(f"--html takes a file, and {html} is a folder.")
     given: dict[str, Any] = {"task": question, "max_iterations": max_iterations, "task_type": task_type}
     if question is not None or not chat:
         start_of(given)  # Bad input should not have to wait for an index or a model.

@@ -21,6 +21,7 @@ _NEGATION = re.compile(
     re.IGNORECASE,
 )
 _FIGURE = re.compile(r"((?:(?<![A-Za-z0-9)-])-)?\d+(?:[.,]\d+)*)")
+_SYMBOL = re.compile(r"([+#%=]+)")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _TOKEN = re.compile(r"[A-Za-z]{1,6}|\S|\n| {2,4}")
 _STEMMER = Stemmer.Stemmer("english", 0)
@@ -82,14 +83,6 @@ def sentences(text: str) -> list[str]:
     return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
 
 
-def sentence_spans(text: str) -> list[tuple[int, int]]:
-    """Where each of `sentences` starts and ends."""
-    spans, end = [], 0
-    for sentence in sentences(text):
-        spans.append((start := text.index(sentence, end), end := start + len(sentence)))
-    return spans
-
-
 def pieces(text: str, width: int) -> list[str]:
     """Lines, and the sentences or runs of words of a line wider than `width`. Joined, they are the text again."""
     found = []
@@ -114,11 +107,18 @@ def names(text: str) -> list[str]:
 
 
 def exact_words(text: str) -> list[str]:
-    """Words to compare exactly: a figure is one, in one spelling, and so is each character of an unspaced script."""
+    """Words to compare exactly: a figure is one, in one spelling, and so is each character of an unspaced script.
+
+    A list item's own number is left out.
+    """
     found: list[str] = []
-    parts = _FIGURE.split(unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
+    text = re.sub(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}\b)|(?m:^\d+[.)] (?=\S))", "", text)
+    text = re.sub(r"(?<![\w.)\]])(?=\.\d)", "0", re.sub("[\u2212\u2013]", "-", unicodedata.normalize("NFKC", text)))
+    parts = _FIGURE.split(text)
     for prose, figure in zip_longest(parts[::2], parts[1::2]):
-        found += [part for word in words(prose) for part in (word if _IS_UNSPACED.match(word) else [word])]
+        for n, piece in enumerate(_SYMBOL.split(prose)):
+            said = [piece] if n % 2 else words(piece)
+            found += [part for word in said for part in (word if _IS_UNSPACED.match(word) else [word])]
         found += [_plain_figure(figure)] if figure else []
     return found
 
@@ -135,8 +135,8 @@ def _plain_figure(figure: str) -> str:
 
 
 def numbers(text: str) -> set[str]:
-    """The figures in a text. A list item's own number is left out."""
-    return {word for word in exact_words(re.sub(r"^\d+[.)] ", "", text)) if word[-1].isdigit()}
+    """The figures in a text."""
+    return {word for word in exact_words(text) if word[-1].isdigit()}
 
 
 def is_negated(text: str) -> bool:

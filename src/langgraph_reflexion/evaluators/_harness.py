@@ -32,6 +32,7 @@ class Run(ast.NodeTransformer):
         self.failures: list[str] = []
         self.seen: dict[int, list[tuple[str, Any]]] = {}
         self.sources: list[str] = []
+        self.called: set[str] = set()
 
     def visit_Assert(self, node: ast.Assert) -> list[ast.stmt]:
         number = len(self.sources)
@@ -75,8 +76,8 @@ class Run(ast.NodeTransformer):
         else:
             self.failures.append(f"{label[:200]} raised {type(error).__name__}: {text}".rstrip(": "))
 
-    def attempt(self, label: str, action: Callable[[], object]) -> bool:
-        """A statement counts as a test if it reaches an assert, or fails."""
+    def attempt(self, label: str, action: Callable[[], object], checks: bool = False) -> bool:
+        """A statement counts as a test if it reaches an assert, `checks` in some other way, or fails."""
         self.report(running=label[:200])
         asserts = self.asserts
         try:
@@ -86,7 +87,7 @@ class Run(ast.NodeTransformer):
             if not (is_own_exit and traceback.extract_tb(error.__traceback__)[-1].filename == "tests.py"):
                 self.fail(label, error)
                 return False
-        self.passed += self.asserts > asserts
+        self.passed += checks or self.asserts > asserts
         return True
 
     def run(self, code: str, tests: str) -> None:
@@ -104,15 +105,31 @@ class Run(ast.NodeTransformer):
             import pytest
 
             self.run_pytest, pytest.main = pytest.main, _no_runner
+        if "doctest" in tests:
+            import doctest
+
+            doctest.testmod = partial(self.doctests, doctest.testmod)
         for outer in ast.parse(tests).body:
             is_guard = isinstance(outer, ast.If) and "'__main__'" in ast.unparse(outer.test)
             for statement in outer.body if isinstance(outer, ast.If) and is_guard else [outer]:
                 if getattr(statement, "module", "") != "__future__":
+                    called = (node.func for node in ast.walk(statement) if isinstance(node, ast.Call))
+                    self.called |= set() if isinstance(statement, definitions) else set(map(ast.unparse, called))
                     label = ast.unparse(statement).split("\n")[0]
                     module = ast.fix_missing_locations(self.visit(ast.Module([statement], [])))
-                    self.attempt(label, partial(exec, compile(module, "tests.py", "exec"), names))
+                    self.attempt(label, partial(exec, compile(module, "tests.py", "exec"), names), _checks(statement))
         if needs_pytest:
             self.collect()
+
+    def doctests(self, testmod: Callable[..., Any], m: object = None, **settings: Any) -> Any:
+        """By itself, `testmod()` would look in this program, and only print what fails."""
+        results = [
+            testmod(module, **settings) for module in ([m] if m else map(sys.modules.get, ("solution", "tests")))
+        ]
+        if failed := sum(result.failed for result in results):
+            raise AssertionError(f"{failed} example(s) gave another result")
+        self.passed += sum(result.attempted for result in results)
+        return results[-1]
 
     def collect(self) -> None:
         """pytest finds the module already imported, and so runs none of its statements again."""
@@ -122,7 +139,8 @@ class Run(ast.NodeTransformer):
             self.failures.append(f"pytest stopped with status {int(status)} before the tests finished.")
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        """The answer's own `test_*` functions prove nothing."""
+        """The answer's own `test_*` functions prove nothing, and one that the file has called itself has had its turn."""
+        items[:] = [item for item in items if item.name not in self.called]
         items[:] = [item for item in items if (item.cls or item.function).__module__ != "solution"]
 
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
@@ -151,6 +169,13 @@ class Run(ast.NodeTransformer):
 
 def _call(method: str, *args: ast.expr) -> ast.expr:
     return ast.Call(ast.Attribute(ast.Name("_run_", ast.Load()), method, ast.Load()), list(args), [])
+
+
+def _checks(statement: ast.stmt) -> bool:
+    """Such as `if wrong: raise`, `with pytest.raises(...)` or `np.testing.assert_equal(...)`."""
+    if isinstance(statement, ast.Expr):
+        return isinstance(statement.value, ast.Call) and "assert" in ast.unparse(statement.value.func)
+    return isinstance(statement, ast.If | ast.With | ast.Try | ast.For)
 
 
 def _label(test: Any) -> str:

@@ -86,18 +86,19 @@ def extract_code(reply: str) -> str:
 
 
 def _without_usage(blocks: list[str]) -> list[str]:
-    """The blocks that define something, and the set-up before them. One that imports what they define only uses it."""
+    """The blocks that define something, and the set-up before them. A later one that runs or tests them only uses them."""
     kept: list[str] = []
     waiting: list[str] = []
     defined: set[str] = set()
     for block in blocks:
         body = _parse(block).body
         own = {node.name for node in body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)}
-        if defined & {alias.name for node in body if isinstance(node, ast.ImportFrom) for alias in node.names}:
+        imported = {alias.name for node in body if isinstance(node, ast.ImportFrom) for alias in node.names}
+        if defined and (defined & imported or (own and all(name.lower().startswith(("test", "main")) for name in own))):
             continue
         if own:
             kept, waiting, defined = [*kept, *waiting, block], [], defined | own
-        elif not defined and all(isinstance(node, ast.Import | ast.ImportFrom | ast.Assign) for node in body):
+        elif all(isinstance(node, ast.Import | ast.ImportFrom | ast.Assign) for node in body):
             waiting.append(block)
     return kept or waiting or blocks[:1]
 

@@ -97,6 +97,7 @@ def settings_of(worker: Worker) -> dict[str, Any]:
         "actor": _name(worker.actor),
         "search": _name(worker.search_tool),
         "ranker": _name(worker.ranker),
+        "memory": worker.memory is not None,
         "judge": _name(worker.judge),
         "number of attempts": worker.rounds,
         "feedback": worker.feedback,

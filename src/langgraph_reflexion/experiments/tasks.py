@@ -24,7 +24,7 @@ from ..grounding.references import cited_ids
 _ALIASES = {"question": "task", "prompt": "task", "answer": "expected", "expected_answer": "expected", "task_id": "id"}
 _TEXT_FIELDS = ("match", "rule", "tests", "expected", "hidden_tests")
 _TITLE_ROWS = 20
-_NO_TASK = re.compile(r"```|~~~|(?:grand |sub)?totals?:?", re.IGNORECASE)
+_NO_TASK = re.compile(r"```|~~~|(?:grand |sub)?totals?:?(?: \(.*\))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,7 +200,9 @@ def _table_rows(path: Path, text: str) -> Iterator[tuple[int, Any]]:
             raise ConfigError(
                 f"{path}, line {line}: more cells than the header has. Quote text that holds {delimiter!r}."
             )
-        if _NO_TASK.fullmatch(first := next(filter(None, map(str.strip, cells)), "")):
+        filled = [(name, cell.strip()) for name, cell in zip(header, cells, strict=False) if cell.strip()]
+        column, first = filled[0] if filled else ("", "")
+        if column not in {"task_type", "tags"} and _NO_TASK.fullmatch(first):
             raise ConfigError(f"{path}, line {line}: {first!r} is a totals row or a code fence, not a task. Delete it.")
         if first and list(map(_column, cells)) != header:
             yield line, {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name}

@@ -153,6 +153,7 @@ class Worker:
             "task_type": task.task_type,
             "answer": state.get("current_attempt", ""),
             "references": state.get("references", []),
+            **{key: state[key] for key in ("claims", "short_answer", "structured_response") if state.get(key)},
             "passed": bool(state.get("success_achieved")),
             "correct": grades[-1] if grades else None,
             "correct_by_attempt": grades,

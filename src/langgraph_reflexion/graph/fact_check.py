@@ -74,9 +74,9 @@ def _lead_with_verdict(
     ids = cited_ids(attempt["references"])
     cited = [source for source in state["sources"] if source["id"] in ids]
     verdict = said = _verdict_of(as_text(fields.get("verdict")) or attempt["answer"]) if cited else _UNDECIDED
+    attempt["claims"] = [Claim(text=state["task"], sources=ids, verdict="unchecked", quote="")]
     if judge is not None:
-        claim = Claim(text=state["task"], sources=ids, verdict="unchecked", quote="")
-        attempt["claims"] = yield from checked([claim], cited, judge)
+        attempt["claims"] = yield from checked(attempt["claims"], cited, judge)
         found = attempt["claims"][0]["verdict"]
         if (said == "supported") != (found == "supported") and said != _UNDECIDED:
             verdict = "refuted" if found == "contradicted" else _UNDECIDED

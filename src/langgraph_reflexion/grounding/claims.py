@@ -1,15 +1,21 @@
 """An answer's claims: its sentences, each with the sources that it cites and what a judge makes of them."""
 
+import re
 from collections.abc import Sequence
 
 from ..core.prompts import NOT_ANSWERED
 from ..core.records import Claim, Source
-from ..core.text import sentence_spans, words
+from ..core.text import words
 from ..runtime.steps import Steps
 from .judges import Judging
 from .markers import find_markers, prose_of, replaced
 from .quotes import holder_of, locator, nearest_sentences
 from .references import cited_ids
+from .sentences import sentence_spans
+
+_HEADING = re.compile(r"#.*|\*\*[^*.!?]*\*\*|.*[:：][*_]*", re.DOTALL)
+_TABLE_RULE = re.compile(r"\s*\|[\s:|-]*-[\s:|-]*\n")
+_ITEM_WORDS = 3
 
 
 def claims_in(answer: str, references: Sequence[str], sources: Sequence[Source]) -> list[Claim]:
@@ -19,8 +25,8 @@ def claims_in(answer: str, references: Sequence[str], sources: Sequence[Source])
 def located(answer: str, references: Sequence[str], sources: Sequence[Source]) -> list[tuple[int, int, Claim]]:
     """Each claim with its start and end.
 
-    A sentence with no marker rests on all the answer's references, and a reference with no marker serves every sentence.
-    Code, headings and lead-ins claim nothing.
+    A sentence with no marker rests on all the answer's references.
+    Code, headings and lead-ins claim nothing, but a table's row or a short item is read with the one above it.
     """
     known, declared = {source["id"] for source in sources}, cited_ids(references)
     markers = [marker for marker in find_markers(answer, declared) if known.issuperset(marker.numbers)]
@@ -29,19 +35,19 @@ def located(answer: str, references: Sequence[str], sources: Sequence[Source]) -
         prose[marker.start : marker.end] = " " * (marker.end - marker.start)
     spans, found = sentence_spans("".join(prose)), list[tuple[int, int, Claim]]()
     every = [number for number in declared if number in known] or [n for marker in markers for n in marker.numbers]
-    unplaced = [number for number in every if not any(number in marker.numbers for marker in markers)]
+    lead = ""
     for (start, end), (following, _) in zip(spans, [*spans[1:], (len(answer), 0)], strict=False):
         own = [marker for marker in markers if (start if found else 0) <= marker.start < following]
         inside = [marker.moved(-start) for marker in own if start <= marker.start < end]
         text = replaced(answer[start:end], dict.fromkeys(inside, ""))
-        if own or (
-            text != NOT_ANSWERED
-            and len(words(text)) > 1
-            and not text.startswith("#")
-            and not text.rstrip("*_").endswith((":", "："))
-        ):
-            numbers = [*(number for marker in own for number in marker.numbers), *unplaced] if own else every
-            found.append((start, end, _unchecked(text, numbers)))
+        is_lead = _HEADING.fullmatch(text) or _TABLE_RULE.match(answer, end)
+        is_bare_opening = start == spans[0][0] and len(words(text)) == 1  # Such as "Yes."
+        if own or not (is_lead or is_bare_opening or text == NOT_ANSWERED or not words(text)):
+            numbers = [number for marker in own for number in marker.numbers] or every
+            is_short_item = len(words(text)) <= _ITEM_WORDS and lead.rstrip("*_").endswith((":", "："))
+            needs_lead = lead and not is_lead and (text.startswith("|") or is_short_item)
+            found.append((start, end, _unchecked(f"{lead} {text}" if needs_lead else text, numbers)))
+        lead = text if is_lead else lead if text[0] in "-*+|0123456789" else ""
     bare = replaced(answer, dict.fromkeys(markers, "")).strip()
     return found or [(0, len(answer), _unchecked(bare, every))] * bool(bare)
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.records import Claim, Source
-from ..core.text import sentence_spans, term_set
+from ..core.text import term_set
+from .sentences import sentence_spans
 
 _SENTENCE_CHARS = 600
 _SOURCE_CHARS = 100_000
+_CONVERTED = (".html", ".htm", ".xhtml", ".ipynb")
 
 
 def nearest_sentences(claim: str, sources: Sequence[Source], limit: int) -> list[tuple[Source, str]]:
@@ -26,14 +28,7 @@ def nearest_sentences(claim: str, sources: Sequence[Source], limit: int) -> list
 
 
 def _sentences(text: str) -> list[str]:
-    """A line end inside a sentence, as in a PDF or wrapped Markdown, does not end it."""
-    spans: list[tuple[int, int]] = []
-    for start, end in sentence_spans(text[:_SOURCE_CHARS]):
-        gap = text[spans[-1][1] - 1 : start + 1] if spans else "\n\n"
-        is_wrapped = gap.count("\n") == 1 and gap[0] not in ".!?:|。！？" and gap[-1] not in "-*|#>"
-        if is_wrapped and end - spans[-1][0] <= _SENTENCE_CHARS:
-            start = spans.pop()[0]
-        spans.append((start, end))
+    spans = sentence_spans(text[:_SOURCE_CHARS])
     return [
         text[at : min(at + _SENTENCE_CHARS, end)] for start, end in spans for at in range(start, end, _SENTENCE_CHARS)
     ]
@@ -58,7 +53,7 @@ def locator(source: Source, quote: str) -> Any:
     if "lines" not in source:
         return {"page": source["page"]} if "page" in source else {}
     (first, last), content = source["lines"], source["content"]
-    if content.count("\n") == last - first:
+    if content.count("\n") == last - first and not source["url"].lower().endswith(_CONVERTED):
         first += content.count("\n", 0, content.index(quote))
         last = first + quote.count("\n")
     return {"lines": [first, last]}

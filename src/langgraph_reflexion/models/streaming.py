@@ -15,7 +15,7 @@ _BODY = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 class AnswerWords(BaseCallbackHandler):
-    """Sends each new part of a reply's "answer". A second try at the reply adds only what continues the first."""
+    """Sends each new part of a reply's "answer". A second try that says something else follows a blank line."""
 
     run_inline = True
 
@@ -35,6 +35,6 @@ class AnswerWords(BaseCallbackHandler):
 
     def reach(self, answer: str) -> None:
         """Send what has not been sent of the answer so far."""
-        if answer.startswith(self._sent) and answer != self._sent:
-            self._send(answer.removeprefix(self._sent))
+        if not self._sent.startswith(answer):
+            self._send(answer.removeprefix(self._sent) if answer.startswith(self._sent) else f"\n\n{answer}")
             self._sent = answer

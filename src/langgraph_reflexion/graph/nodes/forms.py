@@ -10,7 +10,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError, create_model
 from ...core import prompts
 from ...core.options import AnswerForm, ReflexionOptions
 from ...core.schemas import ReviseAnswer, ShortAnswer, Step, SteppedAnswer
-from ...grounding.markers import without_markers
+from ...grounding.markers import find_markers, replaced
+from ...models.answers import answer_text
 from ...models.parse import as_text
 from ...models.profiles import Profile
 
@@ -68,5 +69,7 @@ def parts_of(form: AnswerForm, fields: Mapping[str, Any]) -> Any:
         valid: BaseModel = form.model_validate_json(json.dumps(fields.get("result"), default=str))
         return {"structured_response": valid.model_dump(mode="json", by_alias=True)}
     if form == "short":
-        return {"short_answer": without_markers(as_text(fields.get("short_answer")), range(1000)).strip() or None}
+        written = answer_text(fields.get("short_answer")).strip()
+        markers = (marker for marker in find_markers(written) if marker.stands_free)
+        return {"short_answer": replaced(written, dict.fromkeys(markers, "")) or None}
     return {}

@@ -8,6 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from bs4.dammit import EncodingDetector
+
 from ...core import limits
 from ...core.errors import ConfigError, describe, require
 from ...core.files import load_json, read_text
@@ -82,7 +84,11 @@ _plain = _text_reader(lambda lines: paragraphs(lines, 0, len(lines)))
 
 
 def _html(path: Path, encoding: str | None) -> Iterator[Result]:
-    title, lines, places = as_markdown(read_text(path, encoding=encoding) if encoding else path.read_bytes())
+    declared = EncodingDetector.find_declared_encoding(path.read_bytes(), is_html=True)
+    declared = {"iso-8859-1": "cp1252", "utf-8": None}.get(
+        declared or "", declared
+    )  # As browsers and editors mean them.
+    title, lines, places = as_markdown(read_text(path, encoding=declared or encoding))
     return _passages(path, lines, [Block(0, 0, title), *of_markdown(lines)], places)
 
 
@@ -128,10 +134,11 @@ def _table(path: Path, encoding: str | None) -> Iterator[Result]:
     """Whole rows as they were written, under their header."""
     lines = read_text(path, encoding=encoding).rstrip("\n").split("\n")
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=max(",;\t|", key="".join(lines[:5]).count))
-    ends = [reader.line_num for _ in reader]
+    ends, widths = zip(*((reader.line_num, sum(map(bool, cells))) for cells in reader), strict=True)
     places = [(start + 1, end) for start, end in pairwise([0, *ends]) if lines[start].strip()]
     rows = ["\n".join(lines[first - 1 : last]) for first, last in places]
-    return _passages(path, rows, [Block(0, len(rows), header=1)], places)
+    head = next((n for n, (_, last) in enumerate(places[:20]) if widths[ends.index(last)] > 1), 0)  # Under any title.
+    return _passages(path, rows, [*[Block(0, head)] * (head > 0), Block(head, len(rows), header=1)], places)
 
 
 def _records(path: Path, encoding: str | None) -> Iterator[Result]:

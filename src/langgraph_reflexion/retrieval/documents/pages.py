@@ -23,8 +23,8 @@ class _Converter(MarkdownConverter):
         return text
 
 
-def as_markdown(page: str | bytes) -> tuple[str, list[str], Places]:
-    """The title, the lines and their places. Given bytes, the parser follows the page's own charset."""
+def as_markdown(page: str) -> tuple[str, list[str], Places]:
+    """The title, the lines and their places."""
     with warnings.catch_warnings(action="ignore"):
         soup = BeautifulSoup(page, "html.parser")
     title = soup.title.extract().get_text() if soup.title else ""
