@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-QUESTION ?= Which file formats can LocalSearch read?
+QUESTION ?= Which extra do I need to search a PDF, and how many pages may it have?
 
 .PHONY: demo test notebooks
 

@@ -12,7 +12,6 @@ from .worker import Row
 
 _COLOURS = ("#6b7280", "#b45309", "#0369a1", "#7e22ce", "#047857", "#be123c")
 _WINDOW = 5
-_APART = 2.5
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; background: #fff; max-width: 1180px; margin: 2em auto;
        padding: 0 1em }
@@ -58,7 +57,7 @@ def render_html(summary: dict[str, Any], rows: Sequence[Row]) -> str:
 <p>{escape(summary["model"])}: {summary["tasks"]} tasks, up to {summary["attempts"]} attempts each.</p>
 <table><tr>{_each("th", COLUMNS)}</tr>{"".join(f"<tr>{_each('td', cells)}</tr>" for cells in table(summary))}</table>
 <ul>{_each("li", findings(summary))}</ul>
-<p>{legend} (Lines are set up to 4 points apart, so that equal ones show.)</p><div class="charts">{"".join(charts)}</div>
+<p>{legend}</p><div class="charts">{"".join(charts)}</div>
 <h2>Tasks</h2>{"".join(map(_task, by_task.values()))}</html>
 """
 
@@ -90,15 +89,14 @@ def _chart(title: str, axis: str, series: dict[str, Any], colours: dict[str, str
     for tick in range(first, first + span + 1, step):
         parts.append(f'<text x="{place(tick, 0)[0]}" y="218" text-anchor="middle">{tick:,}</text>')
     for number, (name, points) in enumerate(series.items()):
-        # Arms often score the same. Each is drawn a little above the last, so that none hides another.
-        lift = _APART * (number - (len(series) - 1) / 2)
-        placed, colour = [(x, round(y - lift, 1)) for x, y in (place(*point) for point in points)], colours[name]
-        parts.append(
-            f'<polyline points="{" ".join(f"{x},{y}" for x, y in placed)}" fill="none" stroke="{colour}" stroke-width="2"/>'
-        )
+        # Arms often score the same. Their dashes take turns, and each dot is smaller than the last, so that none is hidden.
+        placed, colour = [place(x, y) for x, y in points], colours[name]
+        line = f'<polyline points="{" ".join(f"{x},{y}" for x, y in placed)}" fill="none" stroke="{colour}"'
+        dashes = f'stroke-dasharray="6 {6 * len(series) - 6}" stroke-dashoffset="{-6 * number}"'
+        parts.append(f'{line} stroke-opacity=".6"/>{line} stroke-width="3.5" {dashes}/>')
         if len(placed) <= 12:
             parts += [
-                f'<circle cx="{x}" cy="{y}" r="3" fill="{colour}"><title>{escape(name)}</title></circle>'
+                f'<circle cx="{x}" cy="{y}" r="{2 + len(series) - number}" fill="{colour}"><title>{escape(name)}</title></circle>'
                 for x, y in placed
             ]
     parts.append(f'<text x="192" y="236" text-anchor="middle">{axis}</text>')
