@@ -36,6 +36,8 @@ def hold(part: object, name: str = "", depth: int = 3) -> None:
         fields := part if isinstance(part, Mapping) else getattr(part, "__dict__", None), Mapping
     ):
         for key, value in list(fields.items()):
+            if key == "_serialized":  # LangChain's cached description of a model, which can quote any text.
+                continue
             if key == "authorization" and isinstance(value, str):  # An HTTP client's header.
                 key, value = "api_key", value.rpartition(" ")[2]
             # In an object, only a plain `api_key` is known to be a secret: `eos_token` and `sort_key` are not.
