@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-QUESTION ?= Which extra do I need to search a PDF, and how many pages may it have?
+QUESTION ?= Which port does Ollama use by default, and which exit code does Ctrl-C give?
 
 .PHONY: demo test notebooks
 

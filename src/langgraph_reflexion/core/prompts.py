@@ -59,15 +59,15 @@ class Prompts:
     """
     revise_examples: Examples = (
         (
+            f"Sources:\n{_POET}\n\n{_DEATH}",
+            _reply(_POET_FACT, "when Ana Pike died", ["Ana Pike death"], references=["37"], complete=False),
+        ),
+        (
             "Unchecked draft: The Danube.\nMissing: her birthplace\n\nSources:\n"
             f"[34] Varde: Varde is a town on the river Skern.\n{_PAINTER}\n\n{_RIVER}",
             _reply(
                 "She was born in Varde [31], which is on the river Skern [34].", references=["31", "34"], complete=True
             ),
-        ),
-        (
-            f"Sources:\n{_POET}\n\n{_DEATH}",
-            _reply(_POET_FACT, "when Ana Pike died", ["Ana Pike death"], references=["37"], complete=False),
         ),
     )
     repair: str = "Reply with one complete JSON object."
