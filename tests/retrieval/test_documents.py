@@ -140,3 +140,10 @@ def test_which_files_are_indexed(include, found):
     Path(".gitignore").write_text("build/\n*.log.md\n")
     Path("sub/.gitignore").write_text("!keep.log.md\n")
     assert {hit["url"] for hit in LocalSearch(".", k=20, include=include).invoke("honey")} == found
+
+
+def test_a_file_of_another_kind_is_named_unless_it_is_a_picture():
+    for name in ("bees.md", "bees.pptx", "bees.png", "bees.svg"):
+        Path(name).write_text("Bees make honey.")
+    with pytest.warns(UserWarning, match=r"Skipped 1 file.*: bees\.pptx$"):
+        assert len(LocalSearch(".").invoke("honey")) == 1

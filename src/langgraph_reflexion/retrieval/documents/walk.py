@@ -1,5 +1,6 @@
 """Which files under some paths are to be indexed."""
 
+import mimetypes
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,7 +39,7 @@ def files_under(roots: Iterable[Path], include: Sequence[str], own: Path | None)
                 continue
             if wanted is not None or is_readable(path):
                 found.setdefault(place, path)
-            else:
+            elif not _is_media(path):
                 other.append(str(path))
     if other:
         names = ", ".join(other[:5]) + (", ..." if len(other) > 5 else "")
@@ -61,6 +62,11 @@ def _rules_above(root: Path) -> _Rules:
     above = [folder for folder in reversed(root.parents) if folder.is_relative_to(top)]
     rules = [rule for folder in above for rule in _rules_of(folder, f"{root.relative_to(folder).as_posix()}/")]
     return [(way, spec) for way, spec in rules if not spec.match_file(way)]
+
+
+def _is_media(path: Path) -> bool:
+    """Most manuals have pictures and fonts beside their pages, and nobody expects those to be read."""
+    return (mimetypes.guess_type(path.name)[0] or "").partition("/")[0] in {"image", "audio", "video", "font"}
 
 
 def _walk(folder: Path, way: str, rules: _Rules, with_hidden: bool) -> Iterator[tuple[str, bool]]:
