@@ -25,6 +25,11 @@ def _checkout(ollama, monkeypatch):
     monkeypatch.setenv("REFLEXION_MODEL", "ollama:scripted")
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_a_pages_code_runs_and_its_links_lead_somewhere(page):
     """`python` blocks run in order, as do the `reflexion` lines of `sh` blocks. `console` blocks need outside parts."""
@@ -37,7 +42,9 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page):
             with pytest.raises(SystemExit) as ending:
                 main(shlex.split(line, comments=True))
             assert ending.value.code in {0, 1}, line
-    assert [link for link in re.findall(r"\]\((?!http|#)([^)#]+)", text) if not (page.parent / link).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", text):
+        assert (target := page.parent / (path or page.name)).exists()
+        assert not anchor or anchor in anchors_of(target)
 
 
 def test_the_reference_names_everything_public():
