@@ -11,6 +11,7 @@ from typing import Any
 from benchmarks.cached_model import CachedModel, spent
 from benchmarks.retrieval import SETS, hits, questions, search_of, shown
 from langgraph_reflexion import LocalSearch, ReflexionOptions, create_reflexion_graph, load_judge, load_ranker
+from langgraph_reflexion.experiments.summary import paired
 
 LLM = CachedModel(seed=0, max_tokens=300)
 ONE_CALL = (
@@ -74,39 +75,45 @@ ARMS: dict[str, Callable[[LocalSearch, dict[str, Any]], Answer]] = {
 }
 
 
+def measure(arm: str, search: LocalSearch, question: dict[str, Any]) -> Counter[str]:
+    spent.clear()
+    result = ARMS[arm](search, question)
+    is_exact, f1 = score(answer := result["short_answer"] or "", question)
+    is_complete = result.get("stop_reason") == "complete"
+    ending = [result.get("stop_reason"), result.get("iteration"), *(c["verdict"] for c in result.get("claims", []))]
+    print(f"  {is_exact:d} {answer!r} ({question['expected']}) {spent['tokens']} {ending}", flush=True)
+    wrong = is_complete and not is_exact
+    return Counter(exact=is_exact, f1=f1, tokens=spent["tokens"], complete=is_complete, wrong=wrong, none=not answer)
+
+
+def report(title: str, rows: list[Counter[str]]) -> None:
+    total, n = sum(rows, Counter[str]()), len(rows)
+    print(
+        f"{title} | exact {total['exact']}/{n} | F1 {total['f1'] / n:.2f} | {total['tokens'] / n:,.0f} tokens | "
+        f"complete {total['complete']}, of which not exact {total['wrong']} | no answer {total['none']}",
+        flush=True,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("arms", nargs="+", choices=ARMS)
+    parser.add_argument("arms", nargs="+", choices=ARMS, help="each is also compared with the first")
     parser.add_argument("--sets", default=",".join(SETS[:3]))
     parser.add_argument("-n", type=int, default=30)
     parser.add_argument("--tuning", action="store_true")
     args = parser.parse_args()
+    pooled: dict[str, list[Counter[str]]] = {arm: [] for arm in args.arms}
     for name in args.sets.split(","):
-        search = search_of(args.data, name)
+        search, asked = search_of(args.data, name), questions(args.data, name, args.tuning)[: args.n]
         for arm in args.arms:
-            total: Counter[str] = Counter()
-            spent.clear()
-            for question in (asked := questions(args.data, name, args.tuning)[: args.n]):
-                result = ARMS[arm](search, question)
-                is_exact, f1 = score(answer := result["short_answer"] or "", question)
-                is_complete, verdicts = (
-                    result.get("stop_reason") == "complete",
-                    [c["verdict"] for c in result.get("claims", [])],
-                )
-                total.update(
-                    exact=is_exact, f1=f1, complete=is_complete, wrong=is_complete and not is_exact, none=not answer
-                )
-                print(
-                    f"  {is_exact:d} {answer!r} ({question['expected']}) {result.get('stop_reason', '')} {verdicts}",
-                    flush=True,
-                )
-            print(
-                f"{name} | {arm} | exact {total['exact']}/{len(asked)} | F1 {total['f1'] / len(asked):.2f} | "
-                f"{spent['tokens'] / len(asked):,.0f} tokens | complete {total['complete']}, of which not exact "
-                f"{total['wrong']} | no answer {total['none']}",
-                flush=True,
-            )
+            report(f"{name} | {arm}", rows := [measure(arm, search, question) for question in asked])
+            pooled[arm] += rows
+    for arm, rows in pooled.items():
+        report(f"all | {arm}", rows)
+        if rows is not (first := pooled[args.arms[0]]):
+            gap = paired([(a["exact"], b["exact"]) for a, b in zip(rows, first, strict=True)])
+            print("  {:+.0%} ({:+.0%} to {:+.0%})".format(gap["difference"], *gap["interval"]))
 
 
 if __name__ == "__main__":
