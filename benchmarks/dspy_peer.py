@@ -25,14 +25,13 @@ class Engine:
 
 def answer(stream: Stream, known: list[Item], task: str, vector: Callable[[str], np.ndarray]) -> str:
     dspy.configure(lm=dspy.BaseLM("embedded", cache=False, engine=Engine(stream.max_tokens)))
-    examples = [dspy.Example(task=item.task, answer=item.gold).with_inputs("task") for item in known]
+    examples = [dspy.Example(task=item.task, **{stream.output: item.gold}).with_inputs("task") for item in known]
     embedder = dspy.Embedder(
         lambda texts: np.array([vector(text.removeprefix("task: ")) for text in texts]), caching=False
     )
     optimiser = dspy.KNNFewShot(k=4, trainset=examples, vectorizer=embedder, max_bootstrapped_demos=0)
+    program = optimiser.compile(dspy.Predict(dspy.Signature(f"task -> {stream.output}", stream.instructions)))
     try:
-        return str(
-            optimiser.compile(dspy.Predict(dspy.Signature("task -> answer", stream.instructions)))(task=task).answer
-        )
+        return str(program(task=task)[stream.output])
     except dspy.utils.exceptions.AdapterParseError:
         return ""

@@ -66,7 +66,7 @@ def _start(model: str, window: int) -> Any:
 
 
 def parameters(llama: ModuleType, window: int) -> Any:
-    """docs/benchmarks.md has what each of these is worth."""
+    """docs/benchmarks.md has the speeds that these reach."""
     params = llama.CommonParams()
     params.verbosity, params.ui, params.warmup = -1, False, False
     # The slots share one window. An idle one gives up its tokens only when another needs the room.
