@@ -89,8 +89,8 @@ def measure(arm: str, search: LocalSearch, question: dict[str, Any]) -> Counter[
 def report(title: str, rows: list[Counter[str]]) -> None:
     total, n = sum(rows, Counter[str]()), len(rows)
     print(
-        f"{title} | exact {total['exact']}/{n} | F1 {total['f1'] / n:.2f} | {total['tokens'] / n:,.0f} tokens | "
-        f"complete {total['complete']}, of which not exact {total['wrong']} | no answer {total['none']}",
+        f"{title} | exact {total['exact']:d}/{n} | F1 {total['f1'] / n:.2f} | {total['tokens'] / n:,.0f} tokens | "
+        f"complete {total['complete']:d}, of which not exact {total['wrong']:d} | no answer {total['none']:d}",
         flush=True,
     )
 
