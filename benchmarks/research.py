@@ -8,9 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from langchain_core.runnables import RunnableLambda
+
 from benchmarks.cached_model import CachedModel, spent
 from benchmarks.retrieval import SETS, hits, questions, search_of, shown
 from langgraph_reflexion import LocalSearch, ReflexionOptions, create_reflexion_graph, load_judge, load_ranker
+from langgraph_reflexion.core.text import contains
 from langgraph_reflexion.experiments.summary import paired
 
 LLM = CachedModel(seed=0, max_tokens=300)
@@ -51,14 +54,12 @@ def ours(search: Any, task: str, rounds: int) -> Answer:
 
 
 def peer(search: LocalSearch, task: str) -> Answer:
-    """It has no short answer, so its whole one is scored."""
+    """It has no short answer, so its whole one is scored. It shows every result, so more would overflow the window."""
     from langgraph_ollama_local.patterns import reflexion
 
-    return {
-        "short_answer": reflexion.run_reflexion_task(reflexion.create_reflexion_graph(LLM, search), task, 1)[
-            "current_attempt"
-        ]
-    }
+    tool = RunnableLambda(lambda query: [f"{x['title']}: {x['content']}" for x in search.invoke(query)[:3]])
+    result = reflexion.run_reflexion_task(reflexion.create_reflexion_graph(LLM, tool), task, 1)
+    return {"short_answer": result["current_attempt"]}
 
 
 def without_support(search: LocalSearch, question: dict[str, Any]) -> Callable[[str], list[Any]]:
@@ -70,7 +71,7 @@ ARMS: dict[str, Callable[[LocalSearch, dict[str, Any]], Answer]] = {
     "retrieval": lambda search, q: one_call(q["task"], shown(search, q["task"], load_ranker(), True)),
     "ours-1": lambda search, q: ours(search, q["task"], 1),
     "ours": lambda search, q: ours(search, q["task"], 3),
-    "ours-unanswerable": lambda search, q: ours(without_support(search, q), q["task"], 1),
+    "ours-unanswerable": lambda search, q: ours(without_support(search, q), q["task"], 3),
     "peer": lambda search, q: peer(search, q["task"]),
 }
 
@@ -82,15 +83,17 @@ def measure(arm: str, search: LocalSearch, question: dict[str, Any]) -> Counter[
     is_complete = result.get("stop_reason") == "complete"
     ending = [result.get("stop_reason"), result.get("iteration"), *(c["verdict"] for c in result.get("claims", []))]
     print(f"  {is_exact:d} {answer!r} ({question['expected']}) {spent['tokens']} {ending}", flush=True)
-    wrong = is_complete and not is_exact
-    return Counter(exact=is_exact, f1=f1, tokens=spent["tokens"], complete=is_complete, wrong=wrong, none=not answer)
+    wrong, holds = is_complete and not is_exact, contains(normal(answer), normal(question["expected"]))
+    counts = {"exact": is_exact, "holds": holds, "complete": is_complete, "wrong": wrong, "none": not answer}
+    return Counter(counts, f1=f1, tokens=spent["tokens"])
 
 
 def report(title: str, rows: list[Counter[str]]) -> None:
     total, n = sum(rows, Counter[str]()), len(rows)
     print(
         f"{title} | exact {total['exact']:d}/{n} | F1 {total['f1'] / n:.2f} | {total['tokens'] / n:,.0f} tokens | "
-        f"complete {total['complete']:d}, of which not exact {total['wrong']:d} | no answer {total['none']:d}",
+        f"complete {total['complete']:d}, of which not exact {total['wrong']:d} | no answer {total['none']:d} | "
+        f"holds the expected words {total['holds']:d}",
         flush=True,
     )
 

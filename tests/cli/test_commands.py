@@ -146,6 +146,12 @@ def test_ask_shows_claims_with_quotes_and_writes_a_page(cli, ollama, monkeypatch
     assert "do not settle" in out and "<mark>" in Path("out/a.html").read_text() and "250 words" in ollama.prompt(1)
 
 
+def test_ask_for_a_short_answer(cli, ollama):
+    ollama.script = [DRAFT, reply("It is Paris [1].", "nothing", [], ["1"], short_answer="Paris")]
+    assert cli("ask", TASK, "--docs", "paris.md", "--short")[1].startswith("Paris\n\nIt is Paris [1].")
+    assert "--long or --short" in cli("ask", TASK, "--docs", "paris.md", "--short", "--long")[2]
+
+
 def test_a_chat_over_files_and_the_web(cli, ollama, serve, monkeypatch):
     Path(".env").write_text(f"TAVILY_API_KEY=key\nTAVILY_API_BASE_URL={serve([[PARIS]]).url}")
     monkeypatch.setattr(sys, "stdin", io.StringIO("\nAnd how big is it?\n"))

@@ -96,6 +96,9 @@ def test_other_files_and_other_settings_are_refused():
     run_batch(Learner(), tasks(1), "out.jsonl")
     with pytest.raises(ConfigError, match="another number of attempts"):
         run_batch(Learner(), tasks(1), "out.jsonl", max_iterations=5)
+    for part in ("check", "grade"):
+        with pytest.raises(ConfigError, match=f"another {part}"):
+            run_batch(Learner(), tasks(1), "out.jsonl", **{part: lambda task: bool})
 
 
 def test_concurrency_is_bounded():

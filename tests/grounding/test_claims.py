@@ -170,14 +170,6 @@ def test_the_forms_of_answer():
         ReflexionOptions(answer="essay")
 
 
-@pytest.mark.parametrize(("short", "ending"), [("Paris", ""), ("", " The sources do not answer the question.")])
-def test_a_small_model_answers_in_steps(short, ending):
-    steps = {"answer": [{"source": 1, "fact": "Paris is the capital."}], "short_answer": short, "complete": True}
-    result, _ = run([steps], 1, judge=no_moons, answer="short", profile=ModelProfile(examples=True, drafts=False))
-    assert (result["current_attempt"], result["short_answer"]) == (f"Paris is the capital [1].{ending}", short or None)
-    assert (result["success_achieved"], len(result["claims"])) == (bool(short), 1)
-
-
 def test_a_profile_can_skip_the_drafts_call():
     result, llm = run([DONE], profile=ModelProfile(drafts=False))
     assert (result["stop_reason"], result["searches"], len(llm.calls)) == ("complete", [TASK], 1)

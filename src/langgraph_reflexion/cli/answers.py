@@ -10,6 +10,8 @@ from .terminal import say
 
 
 def say_answer(run: Run) -> None:
+    if run.get("short_answer"):
+        say(f"{run['short_answer']}\n")
     say(run["current_attempt"] or "The model gave no readable answer.")
     checked = [claim for claim in run["claims"] if claim["verdict"] != "unchecked"]
     if checked and not run["success_achieved"]:

@@ -29,6 +29,7 @@ def ask(
     namespace: flags.Namespace = "default",
     task_type: flags.TaskType = None,
     long: Annotated[bool, Option("--long", help="Write about 250 words.")] = False,
+    short: Annotated[bool, Option("--short", help="Give the bare name, number or yes, and the facts for it.")] = False,
     chat: Annotated[bool, Option("--chat", help="Go on with follow-ups from standard input.")] = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write the answer as one web page.")] = None,
     json: flags.Json = False,
@@ -41,15 +42,17 @@ def ask(
 
     if not (searching := Searching(docs, search, include, encoding)):
         raise ConfigError("Say where to search: --docs PATH, --search tavily or --search duckduckgo.")
+    if long and short:
+        raise ConfigError("Choose --long or --short.")
     if html and html.is_dir():
         raise ConfigError(f"--html takes a file, and {html} is a folder.")
     given: dict[str, Any] = {"task": question, "max_iterations": max_iterations, "task_type": task_type}
     if question is not None or not chat:
         start_of(given)  # Bad input should not have to wait for an index or a model.
-    options = ReflexionOptions(answer="long" if long else "brief", stream_answer=True)
+    options = ReflexionOptions(answer="long" if long else "short" if short else "brief", stream_answer=True)
     store, is_good = open_memory(memory, namespace), True
     graph = _graph(model, thread, memory=store, options=options, **searching.parts())
-    settings = {"--docs or --search": str(searching), "--long": long}
+    settings = {"--docs or --search": str(searching), "--long": long, "--short": short}
     turns: list[Any] = []
     for asked in _questions(question) if chat else [question]:
         history = {"messages": [*turns, ("user", asked)]} if chat else {}

@@ -110,6 +110,25 @@ class LearnedLesson(TypedDict):
     on_hold: NotRequired[bool]
 
 
+class Plan(TypedDict):
+    """How a small model gets to a short answer."""
+
+    steps: list[str]
+    """Simple questions, in which "#1" stands for the first one's answer. Empty if the task is simple itself."""
+    compares: bool
+
+
+class Reading(TypedDict):
+    """What came of one hop."""
+
+    shown: list[int]
+    answer: str
+    """Empty if the sources that were shown do not give it."""
+    claims: list[Claim]
+    is_stated: bool
+    """A cited source has the answer's words."""
+
+
 class Progress(TypedDict, total=False):
     """Facts that one stage leaves for a later one, and for the stop rule."""
 
@@ -127,6 +146,9 @@ class Progress(TypedDict, total=False):
     """Each query's sources, in the search's own order."""
     evidence_since: int
     """The number of the first attempt that could see the sources as they now stand."""
+    plan: Plan
+    readings: dict[str, Reading]
+    """For each question that a hop has put to the model."""
     search_refused: bool
     """The search tool refused its key or plan, so no later query can succeed."""
     search_failure: str
@@ -138,7 +160,7 @@ class Progress(TypedDict, total=False):
     unsupported: bool
     """A judge found a claim of the latest revision unsupported."""
     unchanged: bool
-    """The latest revision saw no new source and says what the one before said."""
+    """The latest revision saw no new source and says what the one before said, or its hops leave nothing to search."""
 
 
 class Run(TypedDict, total=False):

@@ -80,15 +80,16 @@ def tokens_used(run: Run) -> int:
 def best_answer(run: Run) -> Run:
     """`current_attempt`, `references` and whatever else the result takes from the best attempt.
 
-    The evaluator's verdict comes first. Then a cited answer beats an uncited one, a revision beats a draft, one with
-    no failed claim beats one with any, and a later attempt beats an earlier one.
+    The evaluator's verdict comes first. Then a cited answer beats an uncited one, a short answer beats none, a
+    revision beats a draft, one with no failed claim beats one with any, and a later attempt beats an earlier one.
     """
     verdicts = {e["num"]: (e["passed"], e["score"]) for e in run.get("evaluations", [])}
 
     def merit(attempt: Attempt) -> tuple[float, ...]:
         verdict = verdicts.get(attempt.get("num", 0), (False, float("-inf")))
         holds = all(claim["verdict"] in {"supported", "unchecked"} for claim in attempt.get("claims", []))
-        return *verdict, bool(attempt.get("answer")), bool(attempt.get("references")), is_revision(attempt), holds
+        has = bool(attempt.get("answer")), bool(attempt.get("references")), bool(attempt.get("short_answer"))
+        return *verdict, *has, is_revision(attempt), holds
 
     if not run.get("attempts"):
         return {"current_attempt": run.get("current_attempt", ""), "references": []}

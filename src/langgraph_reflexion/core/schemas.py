@@ -1,6 +1,6 @@
 """The structured replies that models are asked for."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, GetJsonSchemaHandler
 from pydantic.config import JsonDict
@@ -51,21 +51,25 @@ class ShortAnswer(ReviseAnswer):
     short_answer: str = Field(description="The bare name, number, date, yes or no.", json_schema_extra=_BRIEF)
 
 
-class Step(BaseModel):
-    """One fact, from one source."""
+class HopPlan(BaseModel):
+    """A question, split into simple ones."""
 
-    source: int
+    compares: bool
+    steps: list[Annotated[str, Field(json_schema_extra=_BRIEF)]] = Field(min_length=1, max_length=4)
+
+
+class HopAnswer(BaseModel):
+    """What the sources say to one simple question."""
+
     fact: str = Field(json_schema_extra={"maxLength": 300})
+    answer: str = Field(json_schema_extra={"maxLength": 100})
 
 
-class SteppedAnswer(BaseModel):
-    """A short answer for a small model, which in prose joins two sources' facts under one citation."""
+class Conclusion(BaseModel):
+    """What follows from comparing facts."""
 
-    answer: list[Step] = Field(min_length=1, max_length=4)
-    conclusion: str = Field(json_schema_extra={"maxLength": 300})
-    short_answer: str = Field(json_schema_extra=_BRIEF)
-    complete: bool
-    search_queries: list[str] = Field(max_length=2)
+    reason: str = Field(json_schema_extra={"maxLength": 300})
+    answer: str = Field(json_schema_extra={"maxLength": 100})
 
 
 class CheckClaim(ReviseAnswer):

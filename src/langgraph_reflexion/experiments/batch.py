@@ -99,6 +99,8 @@ def settings_of(worker: Worker) -> dict[str, Any]:
         "ranker": _name(worker.ranker),
         "memory": worker.memory is not None,
         "judge": _name(worker.judge),
+        "check": _name(worker.check),
+        "grade": _name(worker.grade),
         "number of attempts": worker.rounds,
         "feedback": worker.feedback,
         "set of options": _chosen(worker.options),

@@ -8,15 +8,18 @@ from langgraph.types import Checkpointer
 
 from ..core.errors import ConfigError
 from ..core.options import ReflexionOptions
+from ..core.prompts import Prompts
 from ..core.protocols import Actor, ChatModel, Evaluator, Judge, Node, Ranker, SearchTool, StopRule
 from ..grounding.judges import judging_by
 from ..learning.learner import Learner, MemorySource
 from ..learning.simple import SimpleMemory
 from ..models.model import Model
+from ..retrieval.ranking import ranking_by
 from .entry import starting_clean
 from .internals import Graph
 from .nodes import attempt, draft, evaluate, execute_tools, revise
 from .nodes.check import checking
+from .nodes.hops import Hops
 from .nodes.round_end import ending_round
 from .stage import Logic, of_state
 from .state import ReflexionState
@@ -130,8 +133,14 @@ def create_reflexion_graph(
         if revisor_llm is not None and options.revisor_llm_for == "last":
             stages["revise"] = revise.last_by(stages["revise"], revise.revise_logic(model(), options, ranker), revising)
 
-    if judge is not None:
-        stages["revise"] = checking(stages["revise"], judging_by(judge))
+    judging = None if judge is None else judging_by(judge)
+    if judging is not None:
+        stages["revise"] = checking(stages["revise"], judging)
+
+    own_prompts = (options.prompts.draft, options.prompts.revise) != (Prompts.draft, Prompts.revise)
+    if options.answer == "short" and not own_prompts and all(x is None for x in (responder, revisor, revisor_llm)):
+        hops = Hops(model(), options, ranking_by(ranker), judging)
+        stages["draft"], stages["revise"] = hops.drafting(stages["draft"]), hops.revising(stages["revise"])
 
     if evaluator is None:
         stages["revise"] = ending_round(stages["revise"], options, should_continue)

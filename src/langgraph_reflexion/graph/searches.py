@@ -9,6 +9,7 @@ from ..core.records import Source
 from ..core.run import latest_claims
 from ..core.text import one_line, shorten
 from ..grounding.claims import failed
+from ..grounding.hops import stands_alone
 from ..grounding.references import reference
 from ..retrieval.queries import plan, unseen
 from ..retrieval.tools import Outcome
@@ -21,9 +22,15 @@ _MAX_REPORT_CHARS = 6_000
 
 
 def proposed(state: State) -> list[str]:
-    """The queries of the newest revision and draft, and the claims that still need evidence."""
+    """A plan's first hops, the queries of the newest revision and draft, and the claims that still need evidence."""
+    hops = state.get("progress", {}).get("plan")
+    first = hops["steps"][: None if hops["compares"] else 1] if hops else []
     asked = [str(query) for attempt in state.get("attempts", [])[-2:] for query in attempt.get("search_queries") or []]
-    return [*asked, *failed(latest_claims(state))[:_CLAIMS_SEARCHED]]
+    return [
+        *(step for step in first if stands_alone(step, state["task"])),
+        *asked,
+        *failed(latest_claims(state))[:_CLAIMS_SEARCHED],
+    ]
 
 
 def planned(state: State) -> list[str]:

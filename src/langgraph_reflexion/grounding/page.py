@@ -30,6 +30,7 @@ def render_page(run: Run) -> str:
 <title>{escape(run["task"][:100])}</title><style>{_STYLE}</style>
 <h1>{escape(run["task"])}</h1>
 {'<p class="open">The sources do not settle this question.</p>' * is_open}
+{f"<p><strong>{escape(short)}</strong></p>" if (short := run.get("short_answer")) else ""}
 <p class="answer">{_answer(run, numbers)}</p>
 <h2>Sources</h2>{passages or "<p>The answer cites none.</p>"}</html>
 """

@@ -25,6 +25,7 @@ def pack(ranked: Iterable[Source], focus: str, tokens: int, limit: int | None) -
     return shown
 
 
-def listed(sources: list[Source]) -> str:
+def listed(sources: list[Source], numbered: bool = True) -> str:
     """The best goes last, next to the question."""
-    return "\n".join(f"[{s['id']}] {guarded(s['title'])}: {quoted(s['content'])}" for s in reversed(sources))
+    lines = (f"[{s['id']}] " * numbered + f"{guarded(s['title'])}: {quoted(s['content'])}" for s in reversed(sources))
+    return "\n".join(lines)

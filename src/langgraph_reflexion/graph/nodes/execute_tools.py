@@ -96,7 +96,16 @@ def custom_search_logic(executor: Logic) -> Logic:
     return execute_tools
 
 
-def gathered(state: State, room: int) -> State:
+def with_evidence(state: State, room: int) -> tuple[State, State]:
+    """The state with all its sources, and the update that gives it those that it lacked."""
+    update = _gathered(state, room)
+    state = merged({"sources": []}, state, update)
+    if not state["sources"]:
+        ledger.warn("No evidence was retrieved, so the answer rests on the model alone and has no references.")
+    return state, update
+
+
+def _gathered(state: State, room: int) -> State:
     """The update that makes sources of what a user's executor has just put in `messages`."""
     latest = takewhile(
         lambda m: isinstance(m, ToolMessage) and not searches.is_ours(m), state.get("messages", [])[::-1]

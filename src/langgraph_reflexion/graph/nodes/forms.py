@@ -5,24 +5,19 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter, ValidationError, create_model
+from pydantic import BaseModel, ValidationError, create_model
 
 from ...core import prompts
 from ...core.options import AnswerForm, ReflexionOptions
-from ...core.schemas import ReviseAnswer, ShortAnswer, Step, SteppedAnswer
+from ...core.schemas import ReviseAnswer, ShortAnswer
 from ...grounding.markers import find_markers, replaced
 from ...models.answers import answer_text
-from ...models.parse import as_text
 from ...models.profiles import Profile
-
-_STEPS = TypeAdapter(list[Step])
 
 
 def request_for(options: ReflexionOptions, profile: Profile) -> tuple[str, prompts.Examples, type[BaseModel]]:
     """The revisor's instructions, worked examples and schema."""
     form, given = options.answer, profile.prompts(options)
-    if form == "short" and profile.examples and options.prompts.revise == prompts.Prompts.revise:
-        return prompts.STEPS, prompts.STEPS_EXAMPLES, SteppedAnswer
     if isinstance(form, type):
         more = f"\n{prompts.STRUCTURED} {json.dumps(form.model_json_schema(), ensure_ascii=False)}"
         return given.revise + more, given.revise_examples, _with_result(form)
@@ -33,25 +28,6 @@ def request_for(options: ReflexionOptions, profile: Profile) -> tuple[str, promp
 @cache
 def _with_result(form: type[BaseModel]) -> type[BaseModel]:
     return create_model("StructuredAnswer", __base__=ReviseAnswer, __doc__=ReviseAnswer.__doc__, result=(form, ...))
-
-
-def in_prose(form: AnswerForm, fields: dict[str, Any]) -> dict[str, Any]:
-    """A reply in steps, as the cited sentences that any other would have."""
-    try:
-        steps = _STEPS.validate_json(fields["answer"]) if form == "short" else []
-    except ValidationError:
-        return fields
-    if not steps:
-        return fields
-    said = [f"{step.fact.strip().removesuffix('.')} [{step.source}]." for step in steps]
-    is_answered = bool(as_text(fields.get("short_answer")))
-    return fields | {
-        "answer": " ".join(
-            [*dict.fromkeys(said), as_text(fields.get("conclusion")) if is_answered else prompts.NOT_ANSWERED]
-        ).strip(),
-        "references": [str(step.source) for step in steps],
-        "reflection": {"missing": "nothing" if is_answered else as_text(fields.get("search_queries"))},
-    }
 
 
 def fault_in(form: AnswerForm, fields: Mapping[str, Any]) -> str:

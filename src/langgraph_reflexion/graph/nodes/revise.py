@@ -24,13 +24,12 @@ from ...models.profiles import Profile
 from ...models.streaming import AnswerWords
 from ...retrieval import packing
 from ...retrieval.ranking import ranking_by
-from ...runtime import ledger
 from ...runtime.steps import Steps
 from .. import conversation, searches
 from ..stage import Logic, Stage, token_writer
 from ..state import State, applied, merged
 from . import forms, research
-from .execute_tools import Room, gathered
+from .execute_tools import Room, with_evidence
 
 Amend = Callable[[State, Mapping[str, Any], State], Steps[None]]
 """May change a revision's update, given the state and the reply's fields."""
@@ -64,7 +63,7 @@ def revise_logic(
     rank = ranking_by(ranker)
 
     def revise(state: State) -> Steps[State]:
-        state, update = _with_evidence(state, model.profile.evidence_tokens(options))
+        state, update = with_evidence(state, model.profile.evidence_tokens(options))
         ranked = yield from rank(
             searches.question(state),
             state["sources"],
@@ -83,7 +82,6 @@ def revise_logic(
         fields = yield from ask_for_answer(model, prompt, form, options.prompts.repair, retries, fault_in, stream)
         findings = _NO_FINDINGS | {"unreadable": fields is None}
         if fields is not None:
-            fields = forms.in_prose(options.answer, fields)
             update |= research.from_reply(state, fields, state["sources"])
             update["attempts"][0] |= forms.parts_of(options.answer, fields)
             if stream:
@@ -118,7 +116,7 @@ def custom_revise_logic(revisor: Logic, options: ReflexionOptions, room: Room) -
     """A user's revisor declares success itself, as `success_achieved`."""
 
     def revise(state: State) -> Steps[State]:
-        state, found = _with_evidence(state, room())
+        state, found = with_evidence(state, room())
         update = yield from revisor(state)
         update.pop("iteration", None)  # The graph counts rounds.
         said = update.pop("stop_reason", None)
@@ -129,15 +127,6 @@ def custom_revise_logic(revisor: Logic, options: ReflexionOptions, room: Room) -
         return merged(update, best_answer(applied(state, update)), {"progress": noted(state, findings)})
 
     return revise
-
-
-def _with_evidence(state: State, room: int) -> tuple[State, State]:
-    """The state with all its sources, and the update that gives it those that it lacked."""
-    update = gathered(state, room)
-    state = merged({"sources": []}, state, update)
-    if not state["sources"]:
-        ledger.warn("No evidence was retrieved, so the answer rests on the model alone and has no references.")
-    return state, update
 
 
 def _is_unchanged(state: State, answer: str, shown: list[Source]) -> bool:

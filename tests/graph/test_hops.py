@@ -1,0 +1,171 @@
+import asyncio
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+
+from langgraph_reflexion import (
+    MockLLM,
+    ModelProfile,
+    Prompts,
+    ReflexionOptions,
+    VerificationResult,
+    create_reflexion_graph,
+)
+from langgraph_reflexion.grounding import hops
+from langgraph_reflexion.grounding.page import render_page
+from tests.scripted import prompt, reply
+
+TASK = "In what year was the author of Salt Road born?"
+PLAN = {"compares": False, "steps": ["Who wrote Salt Road?", "When was #1 born?"]}
+WROTE = {"fact": "Salt Road is a novel by Ana Pike.", "answer": "Ana Pike"}
+BORN = {"fact": "Ana Pike was born on 4 May 1931.", "answer": "1931"}
+NOTHING = {"fact": "", "answer": ""}
+PAGES = {
+    "Salt Road": "Salt Road is a novel by Ana Pike.",
+    "Ana Pike": "Ana Pike was born on 4 May 1931.",
+    "The Lamp": "The Lamp is a novel by Tom Reyl.",
+    "Tom Reyl": "Tom Reyl was born in 1901.",
+}
+NOT_ANSWERED = "The sources do not answer the question."
+
+
+def searching(*missing, always=()):
+    def search(query):
+        titles = dict.fromkeys([*(title for title in PAGES if title in query), *always])
+        return [{"title": x, "url": f"{x}.md", "content": PAGES[x]} for x in titles if x not in missing]
+
+    return search
+
+
+def verbatim(claim, sources):
+    return any(claim in source["content"] for source in sources)
+
+
+def graph_of(replies, search=None, judge=verbatim, parts=None, **options):
+    options = ReflexionOptions(answer="short", profile=ModelProfile(examples=True), follow_leads=False, **options)
+    llm = MockLLM(replies)
+    search = search or searching(always=PAGES)
+    return create_reflexion_graph(llm, search, judge=judge, options=options, **(parts or {})), llm
+
+
+def run(replies, search=None, task=TASK, rounds=3, **more):
+    graph, llm = graph_of(replies, search, **more)
+    result = graph.invoke({"task": task, "max_iterations": rounds})
+    assert len(llm.calls) == len(replies)
+    return result, llm
+
+
+@pytest.mark.parametrize("judge", [verbatim, None])
+def test_each_hop_is_one_call_and_one_cited_claim(judge):
+    result, llm = run([PLAN, WROTE, BORN], judge=judge)
+    assert result["current_attempt"] == "Salt Road is a novel by Ana Pike [1]. Ana Pike was born on 4 May 1931 [2]."
+    assert (result["short_answer"], result["stop_reason"], result["iteration"]) == ("1931", "complete", 1)
+    assert [claim["quote"] for claim in result["claims"]] == ([WROTE["fact"], BORN["fact"]] if judge else ["", ""])
+    assert result["searches"] == [TASK, "Who wrote Salt Road?"] and not result["warnings"]
+    assert prompt(llm, 2).endswith(f"Question: {WROTE['fact']} {TASK}") and "Tom Reyl was" not in prompt(llm, 2)
+    assert "<strong>1931</strong>" in render_page(result)
+
+
+def test_an_open_hop_is_the_next_rounds_query_and_settled_hops_are_not_asked_again():
+    result, _ = run([PLAN, WROTE, NOTHING, BORN], searching())
+    assert (result["short_answer"], result["stop_reason"], result["iteration"]) == ("1931", "complete", 2)
+    assert result["searches"][-1] == "When was Ana Pike born?"
+    assert result["attempts"][0]["answer"].endswith(NOT_ANSWERED)
+
+
+def test_a_run_pauses_and_resumes_between_hops():
+    graph, _ = graph_of([PLAN, WROTE, NOTHING, BORN], searching(), parts={"checkpointer": InMemorySaver()})
+    thread = {"configurable": {"thread_id": "t"}}
+    assert graph.invoke({"task": TASK}, thread, interrupt_after=["revise"])["short_answer"] is None
+    assert asyncio.run(graph.ainvoke(None, thread))["short_answer"] == "1931"
+
+
+@pytest.mark.parametrize("judge", [verbatim, None])
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        NOTHING,
+        {"fact": "Ana Pike was born in 1877.", "answer": "1877"},
+        {"fact": "Tom Reyl was born in 1901.", "answer": "1901"},
+        "I cannot say.",
+    ],
+    ids=["none", "invented", "of someone else", "unreadable"],
+)
+def test_what_no_source_gives_is_said_plainly(wrong, judge):
+    result, _ = run([PLAN, WROTE, wrong], searching("Ana Pike", always=["Tom Reyl"]), judge=judge)
+    assert (result["short_answer"], result["stop_reason"], result["iteration"]) == (None, "stalled", 2)
+    assert result["current_attempt"] == f"Salt Road is a novel by Ana Pike [1]. {NOT_ANSWERED}"
+    assert any("unparseable" in warning for warning in result["warnings"]) == isinstance(wrong, str)
+
+
+def test_with_no_sources_only_the_plan_is_asked_for():
+    result, _ = run([PLAN], searching(*PAGES))
+    assert (result["current_attempt"], result["references"], result["stop_reason"]) == (NOT_ANSWERED, [], "stalled")
+
+
+def test_a_stated_answer_whose_fact_fails_is_given_and_marked():
+    result, _ = run([PLAN, WROTE, {"fact": "Ana Pike died in 1931.", "answer": "1931"}])
+    assert (result["short_answer"], result["success_achieved"]) == ("1931", False)
+    assert [claim["verdict"] for claim in result["claims"]] == ["supported", "unsupported"]
+    assert "Ana Pike died in 1931." in result["searches"]
+
+
+def test_a_failed_claim_is_read_again_once_a_search_brings_another_passage():
+    result, llm = run([PLAN, WROTE, {"fact": "Ana Pike is a year.", "answer": "Salt"}, BORN], searching())
+    assert (result["short_answer"], result["stop_reason"]) == ("1931", "complete")
+    assert "Correct or remove them:\n- Ana Pike is a year." in prompt(llm, 3)
+
+
+def test_a_bad_plan_gives_way_to_the_whole_question_which_is_never_complete():
+    plan = {"compares": False, "steps": ["Who painted Salt Road?", "Where is #1?"]}
+    result, llm = run([plan, NOTHING, WROTE], task="Who wrote Salt Road?")
+    assert (result["short_answer"], result["success_achieved"]) == ("Ana Pike", False)
+    assert prompt(llm, 2).endswith("Question: Who wrote Salt Road?")
+
+
+@pytest.mark.parametrize("plan", [{"compares": False, "steps": ["Who?"]}, {"steps": []}, "No plan."])
+def test_with_one_step_or_none_the_task_is_asked_as_it_is(plan):
+    result, llm = run([plan, WROTE], task="Who wrote Salt Road?")
+    assert (result["short_answer"], result["stop_reason"]) == ("Ana Pike", "complete")
+    assert prompt(llm, 1).endswith("Question: Who wrote Salt Road?")
+
+
+@pytest.mark.parametrize("number", [2, 3, 4])
+def test_a_comparison_is_drawn_from_the_facts_however_its_steps_are_numbered(number):
+    steps = ["Who wrote Salt Road?", "When was #1 born?", "Who wrote The Lamp?", f"When was #{number} born?"]
+    other = [{"fact": PAGES["The Lamp"], "answer": "Tom Reyl"}, {"fact": PAGES["Tom Reyl"], "answer": "1901"}]
+    replies = [{"compares": True, "steps": steps}, WROTE, BORN, *other, {"reason": "1901", "answer": "The Lamp"}]
+    result, llm = run(replies, task="Which has the older author, Salt Road or The Lamp?")
+    assert (result["short_answer"], result["stop_reason"], len(result["references"])) == ("The Lamp", "complete", 4)
+    assert prompt(llm, 4).endswith("When was Tom Reyl born?") and "\n".join(PAGES.values()) in prompt(llm, 5)
+
+
+def test_a_number_sign_in_the_task_is_text():
+    plan = {"compares": False, "steps": ["Who sang it?", "Which #1 hit did they have?"]}
+    assert hops.filled(plan, "Which #1 hit?", [{"answer": "Ana"}]) == (plan["steps"][1], "")
+
+
+def test_each_sentence_cites_the_sources_that_have_it():
+    sources = [{"id": n, "title": title, "content": text} for n, (title, text) in enumerate(PAGES.items(), 1)]
+    found = hops.cited("Tom Reyl was born in 1901. Ana Pike, of the novel Salt Road, was born in 1931.", sources)
+    assert [numbers for _, numbers in found] == [[4], [1, 2]]
+
+
+def test_the_facts_are_streamed_as_they_are_found():
+    graph, _ = graph_of([PLAN, WROTE, BORN], stream_answer=True)
+    texts = [event["text"] for event in graph.stream({"task": TASK}, stream_mode="custom") if "text" in event]
+    assert texts == ["Salt Road is a novel by Ana Pike [1].", " Ana Pike was born on 4 May 1931 [2]."]
+
+
+def test_own_prompts_instructions_and_feedback_get_the_usual_revision():
+    usual = [reply("Unknown.", "all", []), reply(f"{BORN['fact']} [2]", "nothing", [], ["2"], short_answer="1931")]
+    assert run(usual, prompts=Prompts(revise="Mine."))[0]["short_answer"] == "1931"
+
+    graph, llm = graph_of(usual)
+    graph.invoke({"messages": [("system", "Be formal."), ("user", TASK)]})
+    assert "Be formal." in llm.calls[1][0].text
+
+    verdicts = iter([VerificationResult(False, "Digits only."), True])
+    replies = [PLAN, WROTE, BORN, *usual]
+    result, llm = run(replies, parts={"evaluator": lambda answer: next(verdicts)}, retry="feedback")
+    assert result["stop_reason"] == "passed" and "Digits only." in prompt(llm, 4)
