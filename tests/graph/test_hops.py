@@ -116,6 +116,11 @@ def test_a_failed_claim_is_read_again_once_a_search_brings_another_passage():
     assert "Correct or remove them:\n- Ana Pike is a year." in prompt(llm, 3)
 
 
+def test_a_passage_that_lacks_the_questions_names_can_answer_it_but_not_settle_it():
+    result, _ = run([{"steps": []}, WROTE], task="Who wrote the Salzstrasse?")
+    assert (result["short_answer"], result["success_achieved"]) == ("Ana Pike", False)
+
+
 def test_a_bad_plan_gives_way_to_the_whole_question_which_is_never_complete():
     plan = {"compares": False, "steps": ["Who painted Salt Road?", "Where is #1?"]}
     result, llm = run([plan, NOTHING, WROTE], task="Who wrote Salt Road?")
@@ -142,7 +147,7 @@ def test_a_comparison_is_drawn_from_the_facts_however_its_steps_are_numbered(num
 
 def test_a_number_sign_in_the_task_is_text():
     plan = {"compares": False, "steps": ["Who sang it?", "Which #1 hit did they have?"]}
-    assert hops.filled(plan, "Which #1 hit?", [{"answer": "Ana"}]) == (plan["steps"][1], "")
+    assert hops.next_hop(plan | {"compares": True}, "Which #1 hit?", [{"answer": "Ana"}]).asked == plan["steps"][1]
 
 
 def test_each_sentence_cites_the_sources_that_have_it():

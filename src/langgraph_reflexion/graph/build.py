@@ -19,7 +19,8 @@ from .entry import starting_clean
 from .internals import Graph
 from .nodes import attempt, draft, evaluate, execute_tools, revise
 from .nodes.check import checking
-from .nodes.hops import Hops
+from .nodes.hops import hopping, planning
+from .nodes.reading import Reader
 from .nodes.round_end import ending_round
 from .stage import Logic, of_state
 from .state import ReflexionState
@@ -139,8 +140,8 @@ def create_reflexion_graph(
 
     own_prompts = (options.prompts.draft, options.prompts.revise) != (Prompts.draft, Prompts.revise)
     if options.answer == "short" and not own_prompts and all(x is None for x in (responder, revisor, revisor_llm)):
-        hops = Hops(model(), options, ranking_by(ranker), judging)
-        stages["draft"], stages["revise"] = hops.drafting(stages["draft"]), hops.revising(stages["revise"])
+        reader = Reader(model(), options, ranking_by(ranker), judging)
+        stages["draft"], stages["revise"] = planning(stages["draft"], reader), hopping(stages["revise"], reader)
 
     if evaluator is None:
         stages["revise"] = ending_round(stages["revise"], options, should_continue)

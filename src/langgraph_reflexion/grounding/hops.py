@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from ..core.records import Plan, Reading, Source
+from ..core.records import Claim, Plan, Reading, Source
 from ..core.text import exact_words, names, term_set
 from .judges import coverage, text_of
 from .sentences import sentence_spans
@@ -12,12 +13,41 @@ _EARLIER = re.compile(r"(?<!\w)#([1-9])\b")
 _ADDED_TERMS = 2
 
 
+class Hop(NamedTuple):
+    query: str
+    asked: str
+    """The question as the model gets it."""
+    subject: str
+    """What a passage must be about."""
+
+
 def stands_alone(step: str, task: str) -> bool:
     """Whether a step needs no earlier answer. A "#1" that the task has too is its own text."""
     return all(mark[0] in task for mark in _EARLIER.finditer(step))
 
 
-def filled(plan: Plan, task: str, done: Sequence[Reading]) -> tuple[str, str]:
+def claims_of(done: Sequence[Reading]) -> list[Claim]:
+    return [claim for reading in done for claim in reading["claims"]]
+
+
+def next_hop(plan: Plan, task: str, done: Sequence[Reading]) -> Hop:
+    if not plan["steps"]:
+        return Hop(task, task, task)
+    step, used = _filled(plan, task, done)
+    if plan["compares"] or not done:
+        return Hop(step, step, used or step)
+    known, latest = [claim["text"] for claim in claims_of(done)], done[-1]["answer"]
+    # A step may say "this actor" where it should say "#1".
+    hop = (
+        Hop(step, step, used)
+        if used
+        else Hop(f"{step} ({latest})", f"{known[-1]} {step}", step if names(step) else latest)
+    )
+    is_last = len(done) + 1 == len(plan["steps"])  # A plan loses the task's details, such as that it asks for a year.
+    return hop._replace(asked=" ".join([*known, task])) if is_last else hop
+
+
+def _filled(plan: Plan, task: str, done: Sequence[Reading]) -> tuple[str, str]:
     """The next step with the answers that it refers to, and the last of those answers, if there is one."""
     steps, used = plan["steps"], [""]
 
