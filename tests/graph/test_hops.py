@@ -145,6 +145,18 @@ def test_a_comparison_is_drawn_from_the_facts_however_its_steps_are_numbered(num
     assert prompt(llm, 4).endswith("When was Tom Reyl born?") and "\n".join(PAGES.values()) in prompt(llm, 5)
 
 
+def test_a_conclusion_that_the_question_does_not_offer_is_not_complete():
+    plan = {"compares": True, "steps": ["Who wrote Salt Road?", "Who wrote The Lamp?"]}
+    replies = [plan, WROTE, {"fact": PAGES["The Lamp"], "answer": "Tom Reyl"}, {"answer": "Tom Reyl"}]
+    result, _ = run(replies, task="Which novel is by a man, Salt Road or The Lamp?")
+    assert (result["short_answer"], result["stop_reason"]) == ("Tom Reyl", "stalled")
+
+
+def test_an_answer_that_its_supported_fact_lacks_is_not_complete():
+    result, _ = run([PLAN, WROTE, {"fact": "Ana Pike was born", "answer": "1931"}])
+    assert (result["short_answer"], result["stop_reason"]) == ("1931", "stalled")
+
+
 def test_a_number_sign_in_the_task_is_text():
     plan = {"compares": False, "steps": ["Who sang it?", "Which #1 hit did they have?"]}
     assert hops.next_hop(plan | {"compares": True}, "Which #1 hit?", [{"answer": "Ana"}]).asked == plan["steps"][1]

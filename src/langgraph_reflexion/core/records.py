@@ -126,7 +126,7 @@ class Reading(TypedDict):
     """Empty if the sources that were shown do not give it."""
     claims: list[Claim]
     is_stated: bool
-    """The cited sources name the subject, and have the answer's words."""
+    """The cited sources name the subject, and both they and the fact have the answer's words."""
 
 
 class Progress(TypedDict, total=False):

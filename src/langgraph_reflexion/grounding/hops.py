@@ -77,10 +77,10 @@ def cited(fact: str, sources: Sequence[Source]) -> list[tuple[str, list[int]]]:
     return found
 
 
-def is_stated(answer: str, source: Source) -> bool:
-    """Whether the source has every word of the answer. The prompts also ask for a bare yes or no."""
+def is_stated(answer: str, text: str) -> bool:
+    """Whether the text has every word of the answer. The prompts also ask for a bare yes or no."""
     said = set(exact_words(answer))
-    return said in ({"yes"}, {"no"}) or said <= set(exact_words(text_of([source])))
+    return said in ({"yes"}, {"no"}) or said <= set(exact_words(text))
 
 
 def is_about(subject: str, source: Source) -> bool:

@@ -11,7 +11,7 @@ from ...core.run import best_answer, is_last_round, noted
 from ...core.schemas import Conclusion, HopPlan
 from ...core.text import one_line
 from ...grounding.claims import failed
-from ...grounding.hops import Hop, claims_of, next_hop
+from ...grounding.hops import Hop, claims_of, is_stated, next_hop
 from ...models.budget import guarded
 from ...models.parse import as_text, as_texts
 from ...models.streaming import AnswerWords
@@ -106,7 +106,8 @@ class _Walk:
             self.done.append(reading)
             self.show()
         if plan["compares"]:
-            return (answer := (yield from self._compared())), bool(answer)
+            answer = yield from self._compared()
+            return answer, bool(answer) and is_stated(answer, task)  # One of the things compared, or yes or no.
         return self.done[-1]["answer"], self.done[-1]["is_stated"]
 
     def show(self, ending: str = "") -> str:

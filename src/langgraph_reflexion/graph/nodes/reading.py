@@ -14,7 +14,7 @@ from ...core.schemas import HopAnswer
 from ...core.text import one_line, words
 from ...grounding.claims import checked, failed
 from ...grounding.hops import Hop, cited, is_about, is_stated
-from ...grounding.judges import Judging, by_overlap, coverage
+from ...grounding.judges import Judging, by_overlap, coverage, text_of
 from ...models.budget import guarded, quoted
 from ...models.model import Model
 from ...models.parse import as_text, fields_of
@@ -97,8 +97,9 @@ class Reader:
         else:
             is_supported = all(by_overlap(x["text"], [by_id[number] for number in x["sources"]]) for x in claims)
         used = [by_id[number] for claim in claims for number in claim["sources"]]
-        is_shown = any(is_stated(answer, by_id[number]) for number in reading["shown"])
+        is_shown = any(is_stated(answer, text_of([by_id[number]])) for number in reading["shown"])
         is_on_subject = any(is_about(hop.subject, source) for source in used)
         if sum([is_on_subject, is_shown, is_supported]) < _SIGNS_NEEDED:
             return reading | {"answer": ""}
-        return reading | {"claims": claims, "is_stated": is_on_subject and any(is_stated(answer, s) for s in used)}
+        is_quoted = is_stated(answer, fact) and any(is_stated(answer, text_of([source])) for source in used)
+        return reading | {"claims": claims, "is_stated": is_on_subject and is_quoted}
