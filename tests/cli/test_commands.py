@@ -152,6 +152,13 @@ def test_ask_for_a_short_answer(cli, ollama):
     assert "--long or --short" in cli("ask", TASK, "--docs", "paris.md", "--short", "--long")[2]
 
 
+def test_each_hops_answer_is_shown_as_it_is_written(cli, ollama):
+    hops = [{"fact": "Paris is the capital.", "answer": "Paris"}, {"fact": "It is in France.", "answer": "France"}]
+    ollama.script = list(map(json.dumps, [{"steps": ["Which city is the capital?", "Where is #1?"]}, *hops]))
+    _, out, err = cli("ask", TASK, "--docs", "paris.md", "--short", "--model", "ollama:tiny:1b")
+    assert "Paris\n\nFrance\n" in err and out.startswith("France\n\nParis is the capital [1].")
+
+
 def test_a_chat_over_files_and_the_web(cli, ollama, serve, monkeypatch):
     Path(".env").write_text(f"TAVILY_API_KEY=key\nTAVILY_API_BASE_URL={serve([[PARIS]]).url}")
     monkeypatch.setattr(sys, "stdin", io.StringIO("\nAnd how big is it?\n"))

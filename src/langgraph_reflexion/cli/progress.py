@@ -32,6 +32,10 @@ class LiveProgress(Tracer):
         else:
             note(f"{stage} ...")
 
+    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
+        if self._words:
+            self._words.on_chat_model_start()
+
     def on_llm_new_token(self, token: Any, **kwargs: Any) -> None:
         if self._words:
             self._words.on_llm_new_token(token, **kwargs)

@@ -15,10 +15,11 @@ class PatientOllama(ChatOllama):
     deadline: float | None = None
     """Seconds for a whole reply, which the graph enforces. The client's own timeout is for each read."""
 
-    def _generate(self, *args: Any, **kwargs: Any) -> ChatResult:
-        request = Call(blocking=partial(super()._generate, *args, **kwargs))
+    # LangChain passes `run_manager` only if the signature names it. Without it, no callback hears a token.
+    def _generate(self, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> ChatResult:
+        request = Call(blocking=partial(super()._generate, messages, stop, run_manager, **kwargs))
         return run_sync(retrying(partial(only, request), self.max_retries, is_transient))  # type: ignore[no-any-return]
 
-    async def _agenerate(self, *args: Any, **kwargs: Any) -> ChatResult:
-        request = Call(awaitable=partial(super()._agenerate, *args, **kwargs))
+    async def _agenerate(self, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> ChatResult:
+        request = Call(awaitable=partial(super()._agenerate, messages, stop, run_manager, **kwargs))
         return await run_async(retrying(partial(only, request), self.max_retries, is_transient))  # type: ignore[no-any-return]
