@@ -4,7 +4,6 @@ import argparse
 import io
 import multiprocessing
 import random
-import re
 import resource
 import tempfile
 import time
@@ -14,6 +13,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from benchmarks.process import peak_megabytes
 from langgraph_reflexion import LocalSearch, Memory, MockLLM, create_reflexion_graph
 from langgraph_reflexion.core import limits
 
@@ -92,7 +92,7 @@ def capped(action: Action, path: Path, size: int) -> str:
     resource.setrlimit(resource.RLIMIT_CPU, (SECONDS_CAP, SECONDS_CAP))
     started = time.process_time()
     action(path, size)
-    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
+    peak = peak_megabytes()
     return f"{time.process_time() - started:.1f} s, {peak:,} MB"
 
 

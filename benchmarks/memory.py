@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 from langchain_core.embeddings import Embeddings
 
+from benchmarks.process import peak_megabytes
 from langgraph_reflexion import Memory
 
 SIZE = 100_000
@@ -65,7 +66,7 @@ def recall_in_new_process(path: str, queries: list[str]) -> tuple[float, int]:
     with Memory(path, embeddings=Instant()) as memory:
         memory.recall(queries[0])
         ms = median_ms(lambda query: memory.recall(query, task_type="type 3"), queries)
-    return ms, int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
+    return ms, peak_megabytes()
 
 
 def size(folder: str, postgres: str | None) -> None:

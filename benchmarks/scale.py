@@ -1,14 +1,13 @@
 """The library's own cost per task, with a model that answers at once. Run each size in a process of its own."""
 
 import argparse
-import re
 import tempfile
 import time
 import uuid
-from pathlib import Path
 
 from langchain_core.runnables import RunnableLambda
 
+from benchmarks.process import peak_megabytes
 from langgraph_reflexion import Memory, run_batch
 
 
@@ -31,7 +30,7 @@ def main() -> None:
             ray_address=args.ray,
         )
         seconds, credited = time.perf_counter() - started, memory.lessons()[0].passes
-    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
+    peak = peak_megabytes()
     print(
         f"{totals}, {credited} credited: {seconds:.0f} s, {1000 * seconds / args.tasks:.1f} ms a task, driver {peak} MB"
     )

@@ -9,6 +9,7 @@ from pydantic_core import CoreSchema
 
 # Bounds for a model's grammar, which stop a small model from writing on without end. They are not validated.
 _BRIEF: JsonDict = {"maxLength": 200}
+MAX_HOPS = 4
 
 
 class Reflection(BaseModel):
@@ -55,7 +56,7 @@ class HopPlan(BaseModel):
     """A question, split into simple ones."""
 
     compares: bool
-    steps: list[Annotated[str, Field(json_schema_extra=_BRIEF)]] = Field(min_length=1, max_length=4)
+    steps: list[Annotated[str, Field(json_schema_extra=_BRIEF)]] = Field(min_length=1, max_length=MAX_HOPS)
 
 
 class HopAnswer(BaseModel):

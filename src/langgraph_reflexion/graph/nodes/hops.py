@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ...core import prompts
 from ...core.records import Claim, Plan, Progress, Reading
 from ...core.run import best_answer, is_last_round, noted
-from ...core.schemas import Conclusion, HopPlan
+from ...core.schemas import MAX_HOPS, Conclusion, HopPlan
 from ...core.text import one_line
 from ...grounding.claims import failed
 from ...grounding.hops import Hop, claims_of, is_stated, next_hop
@@ -25,7 +25,6 @@ from .draft import begin_round
 from .execute_tools import with_evidence
 from .reading import Reader
 
-_MAX_STEPS = 4
 _GUIDANCE = ("lessons_used", "examples_used", "evaluations")
 
 
@@ -36,7 +35,7 @@ def planning(usual: Logic, reader: Reader) -> Logic:
         if "plan" in state.get("progress", {}):
             return begin_round(state, {})
         said = yield from reader.ask(prompts.PLAN, prompts.PLAN_EXAMPLES, HopPlan, "steps", guarded(state["task"]))
-        steps = [one_line(step) for step in as_texts(said.get("steps"))[:_MAX_STEPS]]
+        steps = [one_line(step) for step in as_texts(said.get("steps"))[:MAX_HOPS]]
         is_split = len(steps) > 1
         plan = Plan(steps=steps if is_split else [], compares=is_split and said.get("compares") is True)
         return begin_round(state, {"progress": noted(state, {"plan": plan})})
