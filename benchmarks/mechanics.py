@@ -23,6 +23,7 @@ import langgraph_reflexion as ours
 
 TASK = "What is known about tidal energy?"
 _random, _serial = random.Random(0), itertools.count()
+_searches: list[None] = []
 _WORDS = ["".join(_random.choices("aeioulmnrstkdp", k=_random.randint(3, 9))) for _ in range(2000)]
 _SENTENCES = [" ".join(["Tidal energy", *_random.choices(_WORDS, k=12)]) + "." for _ in range(3000)]
 
@@ -63,6 +64,7 @@ class Scripted:
 
 def graph(library: Any, latency: bool, missing: str = "more detail", saver: Any = None, **options: Any) -> Any:
     def result() -> list[dict[str, str]]:
+        _searches.append(None)
         return [{"title": "Tidal energy", "url": f"https://example.org/{next(_serial)}", "content": text()}]
 
     tool = StructuredTool.from_function(*delayed(result, 0.2 * latency), name="search", description="Search.")
@@ -105,10 +107,20 @@ def checkpoints(library: Any, rounds: int) -> float:
         return path.stat().st_size / 1000
 
 
+def searches(library: Any, rounds: int) -> int:
+    _searches.clear()
+    library.run_reflexion_task(graph(library, False).with_config(recursion_limit=99), TASK, rounds)
+    return len(_searches)
+
+
 def start_up(library: Any, *command: str) -> float:
     load = ("-c", f"from {library.__name__} import create_reflexion_graph")
     argv = [sys.executable, *(command if command and library is ours else load)]
     return median(partial(subprocess.run, argv, check=True, capture_output=True), 5)
+
+
+def show(name: str, theirs: float, own: float) -> None:
+    print(f"| {name} | {theirs:.2f} | {own:.2f} | {own / theirs:.2f} |", flush=True)
 
 
 def main() -> None:
@@ -124,10 +136,13 @@ def main() -> None:
         "One `ainvoke`, s": partial(concurrent, runs=1),
         "100 concurrent `ainvoke`, s": partial(concurrent, runs=100),
     }
+    per_search = dict(zip(measures, (3, 3, 10), strict=False))
     for name, measure in measures.items():
         if all(word in name for word in sys.argv[1:]):
-            theirs, own = measure(peer), measure(ours)
-            print(f"| {name} | {theirs:.2f} | {own:.2f} | {own / theirs:.2f} |", flush=True)
+            show(name, theirs := measure(peer), own := measure(ours))
+            if rounds := per_search.get(name):
+                their_count, own_count = searches(peer, rounds), searches(ours, rounds)
+                show(f"The same per search, of {their_count} and {own_count}", theirs / their_count, own / own_count)
 
 
 if __name__ == "__main__":

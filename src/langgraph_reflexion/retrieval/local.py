@@ -16,7 +16,7 @@ from ..core.records import Result
 from ..runtime import ledger
 from .documents.walk import files_under
 from .index import Index
-from .mentions import mentioned
+from .mentions import mentioned, phrases
 
 _Path = str | os.PathLike[str]
 _DEPTH = 30
@@ -107,7 +107,8 @@ class LocalSearch(BaseTool):
 
     def _named_in(self, text: str) -> list[list[int]]:
         """A title that many sections share, such as "Examples", names none of them."""
-        found = (self._index.named(name, _SAME_NAME + 1) for name in mentioned(text, self._index.existing_names))
+        known = self._index.existing_names(phrases(text))
+        found = (self._index.named(name, _SAME_NAME + 1) for name in mentioned(text, known))
         return [rows for rows in found if len(rows) <= _SAME_NAME]
 
 

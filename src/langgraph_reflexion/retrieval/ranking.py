@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from langchain_core.documents import Document
@@ -73,6 +74,12 @@ def _scores(ranker: Any, query: str, texts: list[str]) -> Steps[list[float]]:
     return [float(score) for score in scores]
 
 
+@lru_cache(maxsize=256)
+def _names_in(text: str) -> list[frozenset[str]]:
+    """Cached, because each round ranks the same sources again."""
+    return [term_set(name) for name in names(text)]
+
+
 def _completing(task: str, order: list[Source], relevance: dict[int, float]) -> list[Source]:
     """The best stays first. Each further place goes to the source that adds most to those above it.
 
@@ -83,7 +90,7 @@ def _completing(task: str, order: list[Source], relevance: dict[int, float]) -> 
     bodies = {s["id"]: term_set(s["content"]) | term_set(s["title"]) for s in order}
     frequency = Counter(term for body in bodies.values() for term in body)
     lacking = {term: math.log(1 + len(order) / frequency[term]) for term in wanted if frequency[term]}
-    total, in_task = sum(lacking.values()) or 1.0, set(mentioned(task, every_title.intersection))
+    total, in_task = sum(lacking.values()) or 1.0, set(mentioned(task, every_title))
     links, bridges = dict.fromkeys(bodies, 0.0), dict.fromkeys(bodies, 0.0)
     parents: dict[int, int] = {}
     ranked: list[Source] = []
@@ -104,8 +111,10 @@ def _completing(task: str, order: list[Source], relevance: dict[int, float]) -> 
         in_task -= titles[chosen]
         lacking = {term: weight * (0.2 if term in bodies[chosen] else 1) for term, weight in lacking.items()}
         text = best["content"][:4000]
-        mentions = mentioned(text, every_title.intersection)
-        new_names = [name for name in map(term_set, names(f"{best['title']}. {text}")) if name - wanted]
+        mentions = mentioned(text, every_title)
+        new_names = [name for name in _names_in(f"{best['title']}. {text}") if name - wanted]
+        counts = ((name, min(frequency[term] for term in name - wanted)) for name in new_names)
+        rarities = [(name, 1 / math.sqrt(count - 1)) for name, count in counts if count > 1]
         for number in bodies:
             if chosen in parents and parents.get(number) == parents[chosen]:
                 links[number] /= 2  # Each source gets its first hop before any gets a second.
@@ -114,14 +123,6 @@ def _completing(task: str, order: list[Source], relevance: dict[int, float]) -> 
             place = next((i for i, name in enumerate(mentions) if name in titles[number]), None)
             if place is not None and (link := strength * 0.93**place) > links[number]:
                 links[number], parents[number] = link, chosen
-            shared = (name - wanted for name in new_names if name <= bodies[number])
-            rarity = max(
-                (
-                    1 / math.sqrt(min(map(frequency.__getitem__, name)) - 1)
-                    for name in shared
-                    if min(map(frequency.__getitem__, name)) > 1
-                ),
-                default=0,
-            )
+            rarity = max((rarity for name, rarity in rarities if name <= bodies[number]), default=0)
             bridges[number] = max(bridges[number], strength * rarity)
     return ranked + left
