@@ -56,6 +56,9 @@ def main() -> None:
             report(name, found[name], f", {(time.perf_counter() - started) / len(asked):.2f} s a claim")
     report("entailment and specifics", found["entailment"] & found["specifics"])
     report("entailment or overlap", found["entailment"] | found["overlap"])
+    print(
+        f"Claims taken for an admitted gap: {sum(load_judge().admits_gap(row['claim']) for row in rows)} of {len(rows)}"
+    )
     if args.chat:
         report("entailment, on the chat model's claims", found["entailment"][: args.chat])
 

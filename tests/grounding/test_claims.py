@@ -190,3 +190,26 @@ def test_the_answers_words_are_streamed(streams, is_async):
     events = asyncio.run(gathered()) if is_async else list(graph.stream({"task": TASK}, stream_mode="custom"))
     texts = [event["text"] for event in events if event["status"] == "token"]
     assert ("".join(texts), len(texts) > 1) == (answer, streams)
+
+
+class HearsGaps:
+    def __call__(self, claim, sources):
+        return "capital" in claim
+
+    def admits_gap(self, sentence):
+        return "do not say" in sentence
+
+
+def test_an_admitted_gap_keeps_the_run_open_but_is_no_claim_to_correct():
+    gap = reply("Paris is the capital [1]. The sources do not say its size.", "nothing", [], ["1"], complete=True)
+    result, llm = run([DRAFT, gap] * 2, 2, judge=HearsGaps())
+    assert [claim["verdict"] for claim in result["claims"]] == ["supported", "unchecked"]
+    assert (result["stop_reason"], result["warnings"]) == ("max_iterations", [])
+    assert "Correct or remove" not in prompt(llm, 3) and not any("do not say" in x for x in result["searches"])
+    assert "The answer leaves a part of it open." in render_page(result)
+
+
+def test_a_false_claim_is_no_gap():
+    result, _ = run([DRAFT, WRONG], 1, judge=HearsGaps())
+    assert [claim["verdict"] for claim in result["claims"]] == ["supported", "unsupported"]
+    assert "The judge confirmed 1 of 2 claims." in render_page(result)

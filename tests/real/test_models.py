@@ -100,6 +100,21 @@ def test_the_embedded_judge(source, claim, verdict):
     assert (found.verdict, found.quote) == (verdict, source)
 
 
+def test_an_unrelated_sentence_does_not_hide_the_one_that_states_a_claim():
+    content = (
+        "A pump at the default speed of 900 rpm will draw about 370 watts. To run on a small generator, the pump has a mode "
+        "that draws half of that, about 185 watts. Power draw is virtually unaffected by speed settings in the app."
+    )
+    source = {"id": 1, "title": "Pump manual", "url": "", "content": content}
+    assert load_judge()("At the default speed of 900 rpm, the pump draws about 370 watts.", [source])
+    assert not load_judge()("At the default speed of 900 rpm, the pump draws about 185 watts.", [source])
+
+
+def test_the_embedded_judge_tells_a_gap_from_a_denial():
+    assert load_judge().admits_gap("The provided sources do not discuss the default compression level of zstd.")
+    assert not load_judge().admits_gap("Kepler does not carry a spectrograph.")
+
+
 RELATED = {
     "Plan a relaxed holiday itinerary for my elderly parents": "On easy walking trips, cap sightseeing at three stops a day.",
     "Fetch the customers from our Postgres database": "Every SQL query must skip soft-deleted rows.",

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ..core.records import Run, Source
 from ..core.text import one_line
+from ..grounding.claims import caveat
 from ..grounding.quotes import holder_of, place_of
 from ..grounding.references import cited_ids
 from .terminal import say
@@ -14,8 +15,8 @@ def say_answer(run: Run) -> None:
         say(f"{run['short_answer']}\n")
     say(run["current_attempt"] or "The model gave no readable answer.")
     checked = [claim for claim in run["claims"] if claim["verdict"] != "unchecked"]
-    if checked and not run["success_achieved"]:
-        say("\nThe sources do not settle this question.")
+    if doubt := caveat(run):
+        say(f"\n{doubt}")
     if checked:
         say("\nClaims:")
     for claim in checked:

@@ -134,13 +134,12 @@ def create_reflexion_graph(
         if revisor_llm is not None and options.revisor_llm_for == "last":
             stages["revise"] = revise.last_by(stages["revise"], revise.revise_logic(model(), options, ranker), revising)
 
-    judging = None if judge is None else judging_by(judge)
-    if judging is not None:
-        stages["revise"] = checking(stages["revise"], judging)
+    if judge is not None:
+        stages["revise"] = checking(stages["revise"], judge)
 
     own_prompts = (options.prompts.draft, options.prompts.revise) != (Prompts.draft, Prompts.revise)
     if options.answer == "short" and not own_prompts and all(x is None for x in (responder, revisor, revisor_llm)):
-        reader = Reader(model(), options, ranking_by(ranker), judging)
+        reader = Reader(model(), options, ranking_by(ranker), None if judge is None else judging_by(judge))
         stages["draft"], stages["revise"] = planning(stages["draft"], reader), hopping(stages["revise"], reader)
 
     if evaluator is None:

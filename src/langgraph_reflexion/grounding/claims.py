@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ..core.prompts import NOT_ANSWERED
-from ..core.records import Claim, Source
+from ..core.records import Claim, Run, Source
 from ..core.text import words
 from ..runtime.steps import Steps
 from .judges import Judging
@@ -74,3 +74,17 @@ def checked(claims: Sequence[Claim], sources: Sequence[Source], judge: Judging) 
 
 def failed(claims: Sequence[Claim]) -> list[str]:
     return [claim["text"] for claim in claims if claim["verdict"] in {"unsupported", "contradicted"}]
+
+
+def caveat(run: Run) -> str:
+    """What a reader should know of a judged answer that is not complete, and why."""
+    judged = [claim for claim in run["claims"] if claim["verdict"] != "unchecked"]
+    if run["success_achieved"] or not judged:
+        return ""
+    if count := len(failed(judged)):
+        why = f"The judge confirmed {len(judged) - count} of {len(judged)} claims."
+    elif run.get("short_answer"):
+        why = "The short answer could not be confirmed from the cited passages."
+    else:
+        why = "The answer leaves a part of it open."
+    return f"The sources do not settle this question. {why}"

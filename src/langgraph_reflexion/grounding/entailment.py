@@ -13,7 +13,8 @@ from .quotes import nearest_sentences
 
 _SENTENCES = 4
 _CLAIM_CHARS = 1_000
-_IMPLIED, _CONTRADICTED = 0.4, 0.9
+_IMPLIED, _SURE = 0.4, 0.9
+_GAP = "Some information was not found in the sources."
 
 
 def load_judge(name: str | None = None) -> JudgingFunction:
@@ -36,13 +37,19 @@ class EmbeddedJudge:
         if not (near := nearest_sentences(claim, sources, _SENTENCES)):
             return Support("unsupported", score=0.0)
         implies, contradicts = entailment(self.model, _premise(near, sources), claim[:_CLAIM_CHARS])
+        if implies < _IMPLIED and len(near) > 1:
+            # An unrelated sentence in the premise can turn the model against a claim that the nearest one states.
+            alone, _ = entailment(self.model, _premise(near[:1], sources), claim[:_CLAIM_CHARS])
+            implies = alone if alone >= _SURE else implies
         if implies >= _IMPLIED:
             return Support("supported", near[0][1], implies)
-        return (
-            Support("contradicted", near[0][1], implies)
-            if contradicts >= _CONTRADICTED
-            else Support("unsupported", score=implies)
-        )
+        if contradicts >= _SURE:
+            return Support("contradicted", near[0][1], implies)
+        return Support("unsupported", score=implies)
+
+    def admits_gap(self, sentence: str) -> bool:
+        """Whether a sentence says that the sources lack something."""
+        return entailment(self.model, sentence[:_CLAIM_CHARS], _GAP)[0] >= _SURE
 
 
 def _premise(near: Sequence[tuple[Source, str]], sources: Sequence[Source]) -> str:

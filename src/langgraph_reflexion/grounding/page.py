@@ -3,7 +3,7 @@
 from html import escape
 
 from ..core.records import Claim, Run, Source
-from .claims import located
+from .claims import caveat, located
 from .markers import find_markers
 from .quotes import place_of
 from .references import cited_ids
@@ -22,14 +22,13 @@ section:target pre { display: block } mark { background: #fde68a }
 
 def render_page(run: Run) -> str:
     numbers, claims = cited_ids(run["references"]), run["claims"]
-    is_open = not run["success_achieved"] and any(claim["verdict"] != "unchecked" for claim in claims)
     passages = "".join(_passage(source, claims) for source in run["sources"] if source["id"] in numbers)
     return f"""<!doctype html>
 <html><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{escape(run["task"][:100])}</title><style>{_STYLE}</style>
 <h1>{escape(run["task"])}</h1>
-{'<p class="open">The sources do not settle this question.</p>' * is_open}
+{f'<p class="open">{doubt}</p>' if (doubt := caveat(run)) else ""}
 {f"<p><strong>{escape(short)}</strong></p>" if (short := run.get("short_answer")) else ""}
 <p class="answer">{_answer(run, numbers)}</p>
 <h2>Sources</h2>{passages or "<p>The answer cites none.</p>"}</html>
