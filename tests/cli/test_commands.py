@@ -169,7 +169,9 @@ def test_a_chat_over_files_and_the_web(cli, ollama, serve, monkeypatch):
 
 def test_late_feedback_and_examples(cli, ollama):
     run_id = json.loads(cli("solve", "Which queue?", "--match", ".", "--memory", "lessons.db", "--json")[1])["run_id"]
-    assert cli("feedback", run_id, "--correction", "fees")[:2] == (0, "Recorded as failed: Which queue?\n")
+    code, out, err = cli("feedback", run_id, "--correction", "fees")
+    assert (code, out, "Its example is now: fees." in err) == (0, "Recorded as failed: Which queue?\n", True)
+    assert "reflexion examples list" in cli("lessons", "list")[2]
     Path("seed.csv").write_text("task,expected\nLost my card,cards\n")
     cli("examples", "seed", "seed.csv")
     cli("forget", run_id)

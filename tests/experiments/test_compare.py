@@ -1,9 +1,11 @@
 import asyncio
 import json
+import re
 import threading
 from pathlib import Path
 
 import pytest
+from langchain_core.embeddings import Embeddings
 
 from langgraph_reflexion import ConfigError, LocalSearch, MockLLM, ReflexionOptions, compare, run_batch
 from langgraph_reflexion.experiments.summary import paired
@@ -54,6 +56,40 @@ def test_the_paired_interval_matches_newcombes_example():
     result = paired([(True, True)] * 36 + [(True, False)] * 12 + [(False, True)] * 2)
     assert result["interval"] == pytest.approx([0.0569, 0.3404], abs=1e-4)
     assert paired([(True, False)] * 5)["within_noise"] and not paired([(True, False)] * 6)["within_noise"]
+
+
+def test_the_report_shows_what_the_memory_did_beside_a_baseline():
+    comparison = compare(Learner(), tasks(8), arms="single,memory")
+    page = comparison.save_html("report.html").read_text()
+    assert "✓ memory (try 2)" in page and "Example: Date of event 0? → 2020-01-02" in page
+    single, memory = re.findall(r'points="([^"]*)"[^>]*opacity', page.split("Learning curve")[1])
+    assert [[point.split(",")[1] for point in line.split()] for line in (single, memory)] == [
+        ["200.0"] * 4,
+        ["56.0", "20.0", "20.0", "20.0"],
+    ]
+
+
+def test_noise_is_explained_where_the_interval_excludes_zero():
+    assert "but 5 won and 0 lost is still within noise." in str(compare(Learner(), tasks(5), arms="single,feedback"))
+
+
+def test_with_feedback_from_the_answers_first_tries_lead():
+    text = str(compare(Learner(), tasks(2), arms="single,memory", feedback="correction"))
+    assert text.index("single, first tries") < text.index("single, pass rate")
+
+
+def test_the_memory_arm_recalls_by_meaning():
+    class Same(Embeddings):
+        def embed_query(self, text):
+            return [1.0, 0.5]
+
+        def embed_documents(self, texts):
+            return list(map(self.embed_query, texts))
+
+    unlike = [{"task": text, "match": "."} for text in ("Parcel missing", "Package late")]
+    for embeddings, shown in ((None, []), (Same(), [{"task": "Parcel missing", "answer": "post"}])):
+        rows = compare(MockLLM(["post"] * 2), unlike, arms="memory", embeddings=embeddings).rows
+        assert rows[1]["examples_used"] == shown
 
 
 def test_the_report_keeps_text_as_text():

@@ -19,18 +19,18 @@ Tags = Annotated[list[str] | None, Option("--tag", metavar="TAG", help="Can be r
 DEFAULT = "lessons.db"
 
 
-def existing(location: str, namespace: str) -> Any:
+def existing(location: str, namespace: str, recalls: bool = False) -> Any:
     """A mistyped path should not quietly become a new, empty memory."""
     if "://" not in location and not Path(location).expanduser().exists():
         raise ConfigError(f"There is no memory at {location}. Pass --memory PATH, or start one with `lessons add`.")
-    return open_memory(location, namespace)
+    return open_memory(location, namespace, recalls)
 
 
 def _show_all(lessons: Sequence[Any], json: bool) -> None:
     if json:
         say_json([lesson.summary() for lesson in lessons])
     elif not lessons:
-        note("No lessons.")
+        note("No lessons. Corrections and passed answers are under `reflexion examples list`.")
     else:
         rows = [
             (x.id, x.status, x.task_type, f"{x.passes}/{x.tally.uses}", x.text, x.why or x.reason or "")
@@ -83,8 +83,8 @@ def search(
     namespace: flags.Namespace = "default",
     json: flags.Json = False,
 ) -> None:
-    """Show what a task would recall, and why."""
-    store = existing(memory, namespace)
+    """Show the lessons that a task would recall, and why. `examples list TASK` shows its examples."""
+    store = existing(memory, namespace, recalls=True)
     _show_all(store.recall(task, task_type=task_type, tags=tags or (), k=limit, max_tokens=10**9), json)
 
 

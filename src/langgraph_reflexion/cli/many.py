@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from . import flags
-from .parts import Searching, open_memory
+from .parts import Searching, embedder, open_memory
 from .terminal import note, say, say_json
 
 TaskFile = Annotated[Path, Argument(help="JSON Lines, JSON or CSV.")]
@@ -47,6 +47,7 @@ def evaluate(
 
     out = out or Path(f"{tasks.stem}.results.jsonl")
     shared = _shared(tasks, model, Searching(docs, search, include, encoding), ray, actor, feedback)
+    shared["embeddings"] = embedder() if "memory" in arms else None
     comparison = compare(**shared, arms=arms, attempts=attempts, out=out, concurrency=concurrency)
     if json:
         say_json({**comparison.summary, "rows": comparison.rows})
@@ -84,7 +85,7 @@ def batch(
     totals = run_batch(
         **_shared(tasks, model, Searching(docs, search, include, encoding), ray, actor, feedback),
         out=out,
-        memory=open_memory(memory, namespace),
+        memory=open_memory(memory, namespace, recalls=True),
         checkpoints=checkpoints or (memory if ray and is_postgres(memory) else None),
         max_iterations=max_iterations,
         concurrency=concurrency,

@@ -45,9 +45,9 @@ class Searching:
         return {"search_tool": tools if len(tools) > 1 else tools[0], **helpers}
 
     def _local(self, docs: list[Path]) -> Any:
-        from .. import LocalSearch, load_embeddings
+        from .. import LocalSearch
 
-        embeddings = _helper("EMBEDDINGS", load_embeddings) if all(path.exists() for path in docs) else None
+        embeddings = embedder() if all(path.exists() for path in docs) else None
         # A passage's url is its path as it was typed, so that is part of the index's name.
         named = repr([[(str(path), str(path.resolve())) for path in docs], self.include, embeddings is None])
         index = cache_folder() / "indexes" / f"{hashlib.sha256(named.encode()).hexdigest()[:16]}.sqlite"
@@ -58,6 +58,12 @@ class Searching:
         except OSError as error:
             logger.warning("The index is not kept, as %s cannot be made: %s.", index.parent, error.strerror)
         return LocalSearch(docs, encoding=self.encoding, **settings)
+
+
+def embedder() -> Any:
+    from .. import load_embeddings
+
+    return _helper("EMBEDDINGS", load_embeddings)
 
 
 def _helper(role: str, load: Callable[[str | None], Any]) -> Any:
@@ -74,12 +80,17 @@ def _helper(role: str, load: Callable[[str | None], Any]) -> Any:
         return None
 
 
-def open_memory(location: str | None, namespace: str, **settings: Any) -> Any:
-    """A memory that is closed when the command ends, or None."""
+def open_memory(location: str | None, namespace: str, recalls: bool = False, **settings: Any) -> Any:
+    """A memory that is closed when the command ends, or None.
+
+    One that `recalls` gets the embedder. PostgreSQL may lack pgvector, so there the embedder must be asked for by name.
+    """
     if location is None:
         return None
     from ..learning.memory import Memory
 
+    if recalls and ("://" not in location or os.environ.get("REFLEXION_EMBEDDINGS")):
+        settings["embeddings"] = embedder()
     memory = Memory(location, namespace, **settings)
     atexit.register(memory.close)
     return memory

@@ -46,11 +46,12 @@ class LiveProgress(Tracer):
             note(text, end="")
 
     def _finished(self, event: dict[str, Any]) -> None:
-        if self._written and not self._clock:
+        if is_shown := self._written and not self._clock:
             note("")
         self.stop()
         if "error" not in event:
-            note(f"[{event.get('iteration') or 1}] {event['stage']} ({event['seconds']:.1f} s){_detail(event)}")
+            detail = "" if is_shown else _detail(event)
+            note(f"[{event.get('iteration') or 1}] {event['stage']} ({event['seconds']:.1f} s){detail}")
         for warning in event.get("warnings", []):
             note(f"Warning: {warning}")
 

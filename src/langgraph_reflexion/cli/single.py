@@ -50,7 +50,7 @@ def ask(
     if question is not None or not chat:
         start_of(given)  # Bad input should not have to wait for an index or a model.
     options = ReflexionOptions(answer="long" if long else "short" if short else "brief", stream_answer=True)
-    store, is_good = open_memory(memory, namespace), True
+    store, is_good = open_memory(memory, namespace, recalls=True), True
     graph = _graph(model, thread, memory=store, options=options, **searching.parts())
     settings = {"--docs or --search": str(searching), "--long": long, "--short": short}
     turns: list[Any] = []
@@ -119,9 +119,8 @@ def solve(
     given = {"task": task, "max_iterations": max_iterations, "task_type": task_type}
     options = ReflexionOptions(retry=retry)  # type: ignore[arg-type]
     start_of(given)
-    graph = _graph(
-        model, thread, evaluator=all_of(*checks), options=options, memory=(store := open_memory(memory, namespace))
-    )
+    store = open_memory(memory, namespace, recalls=True)
+    graph = _graph(model, thread, evaluator=all_of(*checks), options=options, memory=store)
     settings = {"check": repr([source, check, suffix, match, rule]), "--retry": retry}
     state = _run(graph, given, thread, settings, store)
     if json:
@@ -174,9 +173,8 @@ def _run(graph: Any, given: dict[str, Any], thread: str | None, settings: dict[s
         progress.stop()
     usage = state["usage"]
     tokens = usage["input_tokens"] + usage["output_tokens"]
-    note(
-        f"Stopped: {state['stop_reason']}. {usage['llm_calls']} model calls, {usage['searches']} searches, {tokens:,} tokens."
-    )
+    spent = f"Model calls: {usage['llm_calls']}, searches: {usage['searches']}, tokens: {tokens:,}."
+    note(f"Stopped: {state['stop_reason']}. {spent}")
     if memory is not None:
         note(f"Run id, for `reflexion feedback`: {state['run_id']}")
     return state

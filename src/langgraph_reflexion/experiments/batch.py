@@ -90,7 +90,7 @@ def checked(tasks: list[Task], worker: Worker, concurrency: int) -> list[Task]:
     return tasks
 
 
-def settings_of(worker: Worker) -> dict[str, Any]:
+def settings_of(worker: Worker, embeddings: object = None) -> dict[str, Any]:
     """What must not change between a run and its resumption."""
     return {
         "model": _name(worker.llm),
@@ -98,6 +98,7 @@ def settings_of(worker: Worker) -> dict[str, Any]:
         "search": _name(worker.search_tool),
         "ranker": _name(worker.ranker),
         "memory": worker.memory is not None,
+        "embedder": _name(embeddings),
         "judge": _name(worker.judge),
         "check": _name(worker.check),
         "grade": _name(worker.grade),

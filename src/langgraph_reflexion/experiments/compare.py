@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from langchain_core.embeddings import Embeddings
+
 from ..core.errors import ConfigError
 from ..core.options import ReflexionOptions, Retry
 from ..core.protocols import Actor, Judge, Ranker, SearchTool
@@ -71,15 +73,19 @@ def compare(
     feedback: Feedback | None = None,
     ranker: Ranker | None = None,
     judge: Judge | None = None,
+    embeddings: Embeddings | None = None,
 ) -> Comparison:
     """Run the same tasks through each arm. All but `single` get the same number of attempts.
 
-    The `memory` arm takes the tasks one by one, in order, starting from an empty memory unless one is given. With `out`,
-    results are kept in that JSON Lines file and a second call resumes. The other arguments are those of `run_batch`.
+    The `memory` arm takes the tasks one by one, in order, starting from an empty memory unless one is given. That empty
+    one recalls by meaning too if there are `embeddings`. With `out`, results are kept in that JSON Lines file and a second
+    call resumes. The other arguments are those of `run_batch`.
     """
     arms = list(dict.fromkeys(arm.strip() for arm in (arms.split(",") if isinstance(arms, str) else arms)))
     if not arms or not set(arms) <= _RETRY.keys():
         raise ConfigError(f"Choose arms from {', '.join(_RETRY)}, not {', '.join(arms) or 'none'}.")
+    if memory is not None and embeddings is not None:
+        raise ConfigError("With your own memory, pass the embeddings to Memory.")
     base = Worker(
         llm,
         search_tool,
@@ -92,7 +98,7 @@ def compare(
         ranker=ranker,
         judge=judge,
     )
-    loaded, settings = checked(load_tasks(tasks), base, concurrency), settings_of(base)
+    loaded, settings = checked(load_tasks(tasks), base, concurrency), settings_of(base, embeddings)
     for task in loaded:
         if base.evaluator(task) is None and (grade(task) is None or not set(arms) <= {"single", "reflexion"}):
             raise ConfigError(f"Task {task.id!r} has no check, so it needs 'expected' and the arms single,reflexion.")
@@ -107,7 +113,8 @@ def compare(
             if arm == "single":
                 worker = replace(worker, rounds=1)
             elif arm == "memory":
-                own = memory or stack.enter_context(Memory(path.with_name(f"{path.name}.memory.db"), results.batch))
+                location = path.with_name(f"{path.name}.memory.db")
+                own = memory or stack.enter_context(Memory(location, results.batch, embeddings))
                 worker, address, width = replace(worker, memory=own), ray_address if memory else None, 1
             execute(worker, loaded, results, width, address, progress)
             keys += [worker.key(task) for task in loaded]

@@ -40,14 +40,11 @@ def render_html(summary: dict[str, Any], rows: Sequence[Row]) -> str:
         _chart("Pass rate against tokens", "tokens per task", by_cost, colours, 0),
     ]
     if "memory" in arms:
-        curves = {
-            name: _curve([row for row in rows if row["arm"] == name])
-            for name in arms
-            if name in {"reflexion", "memory"}
-        }
-        charts.append(
-            _chart("Learning curve: first tries", f"task, in order (mean of the last {_WINDOW})", curves, colours, 1)
-        )
+        baseline = next((name for name in ("reflexion", *arms) if name in arms and name != "memory"), "memory")
+        window = min(_WINDOW, summary["tasks"])
+        curves = {name: _curve([row for row in rows if row["arm"] == name], window) for name in (baseline, "memory")}
+        axis = f"task, in order (mean of the last {window})"
+        charts.append(_chart("Learning curve: first tries", axis, curves, colours, window))
     legend = " ".join(f'<span style="color:{colour}">● {escape(name)}</span>' for name, colour in colours.items())
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -66,9 +63,10 @@ def _each(tag: str, texts: Sequence[str]) -> str:
     return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
 
 
-def _curve(rows: list[Row]) -> Points:
+def _curve(rows: list[Row], window: int) -> Points:
+    """It starts at the first full window: a mean of one task would be 0 or 100%."""
     passes = [correct_after(row, 1) for row in rows]
-    return [(n, sum(passes[max(n - _WINDOW, 0) : n]) / min(n, _WINDOW)) for n in range(1, len(passes) + 1)]
+    return [(n, sum(passes[n - window : n]) / window) for n in range(window, len(passes) + 1)]
 
 
 def _chart(title: str, axis: str, series: dict[str, Any], colours: dict[str, str], first: int) -> str:
@@ -107,12 +105,18 @@ def _mark(ok: object, text: str) -> str:
     return f'<span class="{"pass" if ok else "fail"}">{"✓" if ok else "✗"} {escape(text)}</span>'
 
 
+def _outcome(row: Row) -> str:
+    tries = row["correct_by_attempt"].index(True) + 1 if row["correct"] else 1
+    return _mark(row["correct"], row["arm"] + f" (try {tries})" * (tries > 1))
+
+
 def _task(rows: list[Row]) -> str:
     first = rows[0]
     parts = [f"<pre>{escape(first['task'])}</pre>"]
     for row in rows:
-        parts.append(f"<h4>{_mark(row['correct'], row['arm'])}</h4>")
-        parts.append(_each("p", [f"Recalled: {text}" for text in row["lessons_used"]]))
+        parts.append(f"<h4>{_outcome(row)}</h4>")
+        examples = [f"Example: {x['task']} → {x['answer']}" for x in row.get("examples_used", [])]
+        parts.append(_each("p", [f"Recalled: {text}" for text in row["lessons_used"]] + examples))
         for attempt in row["attempts"]:
             parts.append(f"<pre>{escape(attempt['answer'])}</pre>")
             if "passed" in attempt:
@@ -121,6 +125,6 @@ def _task(rows: list[Row]) -> str:
                 )
         notes = [f"Lesson: {text}" for text in row["lessons_learned"]] + row["references"]
         parts.append(_each("p", notes + ([f"Error: {row['error']}"] if row["error"] else [])))
-    marks = " ".join(_mark(row["correct"], row["arm"]) for row in rows)
+    marks = " ".join(map(_outcome, rows))
     heading = f"<b>{escape(first['id'])}</b> {escape(shorten(first['task'], 120))}<br>{marks}"
     return f"<details><summary>{heading}</summary>{''.join(parts)}</details>"

@@ -116,19 +116,22 @@ def table(summary: dict[str, Any]) -> list[list[str]]:
 
 def findings(summary: dict[str, Any]) -> list[str]:
     """Each arm against the one before it, and reflection against plain resampling."""
-    names, lines = list(summary["arms"]), []
+    names, lines, told = list(summary["arms"]), [], summary.get("feedback_from_expected")
     for versus in summary["differences"]:
         arm, baseline = versus["arm"], versus["baseline"]
         if names.index(arm) - names.index(baseline) != 1 and {arm, baseline} != {"reflexion", "resample"}:
             continue
-        for measure, label in (("pass_rate", "pass rate"), ("first_try_rate", "first tries"))[: 1 + (arm == "memory")]:
+        measures = [("pass_rate", "pass rate"), ("first_try_rate", "first tries")][: 1 + (arm == "memory")]
+        for measure, label in reversed(measures) if told else measures:
             gap = versus[measure]
             verdict = "within noise" if gap["within_noise"] else "better" if gap["difference"] > 0 else "worse"
             points = "{:+.0f} points ({:+.0f} to {:+.0f})".format(
                 *(100 * x for x in (gap["difference"], *gap["interval"]))
             )
+            if gap["within_noise"] and not gap["interval"][0] <= 0 <= gap["interval"][1]:
+                verdict = f"but {gap['wins']} won and {gap['losses']} lost is still {verdict}"
             lines.append(f"{arm} against {baseline}, {label}: {points}, {verdict}.")
-    if told := summary.get("feedback_from_expected"):
+    if told:
         more = ", and the memory got the expected answer after each failed task" if told == "correction" else ""
         lines.append(
             f"Feedback came from the expected answers: retries were told pass or fail{more}. Judge by first tries."

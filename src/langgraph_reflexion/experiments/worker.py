@@ -17,6 +17,7 @@ from ..core.protocols import Actor, ChatModel, Evaluator, Judge, Ranker, SearchT
 from ..core.records import Run, VerificationResult
 from ..core.run import USAGE_KEYS, best_answer, is_revision
 from ..core.secrets import redact_all
+from ..core.text import shorten
 from ..evaluators.base import BuiltIn, all_of, as_check
 from ..graph.build import create_reflexion_graph
 from ..graph.internals import Graph
@@ -160,6 +161,7 @@ class Worker:
             "stop_reason": state.get("stop_reason"),
             "attempts": [{"answer": a["answer"], **verdicts.get(a["num"], {})} for a in state.get("attempts", [])],
             **{key: [lesson["text"] for lesson in state.get(key, [])] for key in ("lessons_used", "lessons_learned")},
+            **({"examples_used": _examples(state)} if self.memory else {}),
             "usage": state.get("usage") or dict.fromkeys(USAGE_KEYS, 0),
             "seconds": round(seconds, 3),
             "warnings": state.get("warnings", []),
@@ -167,6 +169,11 @@ class Worker:
             "key": self.key(task),
         }
         return redact_all(row)  # type: ignore[no-any-return]
+
+
+def _examples(state: Mapping[str, Any]) -> list[dict[str, str]]:
+    """Shortened: each row would otherwise repeat several others."""
+    return [{key: shorten(x[key], 200) for key in ("task", "answer")} for x in state.get("examples_used", [])]
 
 
 _checkpointer = cache(open_checkpointer)
