@@ -64,7 +64,7 @@ def test_a_retry_knows_what_is_ruled_out_and_sees_other_examples(memory):
     memory.add_example("what is the fee", "fees", task_type="route")
     _, llm = route(memory, "card fee abroad, why", "cards", "fees", options=ReflexionOptions(examples_shown=1))
     assert [call[1].text for call in llm.calls] == ["cards", "fees"]
-    assert llm.calls[1][-1].text.endswith("in the same form:\n- cards\n\nWrong queue.")
+    assert llm.calls[1][-1].text.endswith("in the same form:\ncards\n\nWrong queue.")
 
 
 def test_examples_are_found_by_type_words_and_meaning_within_a_budget(open_memory):

@@ -62,7 +62,7 @@ def test_tool_calls_stay_on_record_and_the_best_answer_is_the_last_message(run):
     judge = ReflexionMiddleware(lambda answer: VerificationResult(False, "Wrong.", int(answer)))
     result = run(create_agent(llm, [run_sql], middleware=[judge]), asked("How many?"))
     assert (said(result), result["reflexion"]["passed"]) == (["How many?", "", "35", "9"], False)
-    assert [m.type for m in llm.calls[3]] == ["human", "ai", "tool", "human"] and "- 7\n- 9" in llm.calls[3][-1].text
+    assert [m.type for m in llm.calls[3]] == ["human", "ai", "tool", "human"] and ":\n7\n9" in llm.calls[3][-1].text
 
 
 def test_with_no_evaluator_it_learns_from_its_own_error_and_from_later_feedback(run):
