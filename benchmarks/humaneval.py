@@ -28,7 +28,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds humaneval.jsonl")
     parser.add_argument("-n", type=int, default=30)
-    parser.add_argument("--arms", default="single,resample,reflexion")
+    parser.add_argument("--arms", default="single,resample,feedback,reflexion")
     args = parser.parse_args()
     tasks = [
         Task(

@@ -14,6 +14,32 @@ from langgraph_reflexion.grounding.judges import by_overlap, judging_by, text_of
 from langgraph_reflexion.grounding.quotes import nearest_sentences
 from langgraph_reflexion.runtime.steps import run_sync
 
+# Model-written, and not used to set the threshold.
+GAPS = [
+    "The sources do not say who founded the firm.",
+    "No information on the battery's weight is given in the documents.",
+    "I could not find the release date.",
+    "The manual does not mention a warranty.",
+    "It is unclear from the passages whether she won.",
+    "None of the sources gives the population of Tromsø.",
+    "The provided text does not specify the timeout.",
+    "There is no mention of Windows support in these documents.",
+    "The exact figure is not stated.",
+    "The search results contain nothing about the merger.",
+]
+DENIALS = [
+    "Mercury has no moons.",
+    "The tool does not support Windows.",
+    "Pluto is not a planet.",
+    "The court found no evidence of fraud.",
+    "The function does not return a value.",
+    "The wreck was never found.",
+    "No data is sent to the server.",
+    "The study did not find a link between coffee and cancer.",
+    "If the file is not found, the command exits with 2.",
+    "The treaty does not mention slavery.",
+]
+
 
 def specifics(claim: str, sources: list[Source]) -> bool:
     text = text_of(sources)
@@ -56,9 +82,8 @@ def main() -> None:
             report(name, found[name], f", {(time.perf_counter() - started) / len(asked):.2f} s a claim")
     report("entailment and specifics", found["entailment"] & found["specifics"])
     report("entailment or overlap", found["entailment"] | found["overlap"])
-    print(
-        f"Claims taken for an admitted gap: {sum(load_judge().admits_gap(row['claim']) for row in rows)} of {len(rows)}"
-    )
+    for name, sentences in {"gaps": GAPS, "denials": DENIALS, "claims": [row["claim"] for row in rows]}.items():
+        print(f"Taken for an admitted gap: {sum(map(load_judge().admits_gap, sentences))} of {len(sentences)} {name}")
     if args.chat:
         report("entailment, on the chat model's claims", found["entailment"][: args.chat])
 

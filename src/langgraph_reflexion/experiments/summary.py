@@ -125,7 +125,7 @@ def findings(summary: dict[str, Any]) -> list[str]:
         for measure, label in reversed(measures) if told else measures:
             gap = versus[measure]
             verdict = "within noise" if gap["within_noise"] else "better" if gap["difference"] > 0 else "worse"
-            points = "{:+.0f} points ({:+.0f} to {:+.0f})".format(
+            points = "{:+z.0f} points ({:+z.0f} to {:+z.0f})".format(
                 *(100 * x for x in (gap["difference"], *gap["interval"]))
             )
             if gap["within_noise"] and not gap["interval"][0] <= 0 <= gap["interval"][1]:
