@@ -109,7 +109,7 @@ def judged_draw(watts):
     return load_judge()(f"At the default speed of 900 rpm, the pump draws about {watts} watts.", [source])
 
 
-def test_an_unrelated_sentence_does_not_hide_the_one_that_states_a_claim():
+def test_the_embedded_judge_holds_a_claim_to_a_passages_figures():
     assert judged_draw(370)
     assert not judged_draw(500)
 
