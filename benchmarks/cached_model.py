@@ -13,7 +13,7 @@ from langgraph_reflexion.experiments.summary import COLUMNS, findings, table
 
 CACHE = cache_folder() / "benchmarks"
 spent: Counter[str] = Counter()
-"""Calls, tokens and cache hits of this process so far."""
+"""Calls, tokens and cache hits of this process so far. `new_tokens` leaves out those in the engine's prompt cache."""
 
 
 class CachedModel(ChatEmbedded):
@@ -31,7 +31,9 @@ class CachedModel(ChatEmbedded):
             path.with_suffix(".partial").write_text(json.dumps({"request": request, "events": events}))
             path.with_suffix(".partial").replace(path)
         events = json.loads(path.read_text())["events"]
-        spent.update(calls=1, tokens=events[-1]["usage"]["total_tokens"])
+        usage = events[-1]["usage"]
+        already_read = usage["prompt_tokens_details"]["cached_tokens"]
+        spent.update(calls=1, tokens=usage["total_tokens"], new_tokens=usage["total_tokens"] - already_read)
         yield from events
 
 

@@ -1,19 +1,28 @@
-"""Judges on WiCE's claims. The first 175 are for tuning, and the rest are reported."""
+"""Judges on RAGTruth's sentences and WiCE's claims. The first part of each is for tuning, and the rest is reported."""
 
 import argparse
-import time
+import random
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple
 
 from benchmarks.cached_model import CachedModel
 from benchmarks.streams import rows_of
 from langgraph_reflexion import Source, load_judge
-from langgraph_reflexion.core.text import names, numbers, term_set
-from langgraph_reflexion.grounding.judges import by_overlap, judging_by, text_of
-from langgraph_reflexion.grounding.quotes import nearest_sentences
+from langgraph_reflexion.grounding.checking import Checker, Context
+from langgraph_reflexion.grounding.claims import Statement, statements_in
+from langgraph_reflexion.grounding.judges import by_overlap
+from langgraph_reflexion.grounding.yes_no import YesNoJudge
 from langgraph_reflexion.runtime.steps import run_sync
 
+TUNING_QUESTIONS, TUNING_CLAIMS = 20, 175
+GOOD_OF_A_QUESTION, BAD_OF_A_QUESTION = 5, 3
+JUDGES = {
+    "default": lambda: YesNoJudge(CachedModel()),
+    "entailment": lambda: load_judge("embedded:facebook/bart-large-mnli"),
+    "overlap": lambda: by_overlap,
+}
 # Model-written, and not used to set the threshold.
 GAPS = [
     "The sources do not say who founded the firm.",
@@ -41,51 +50,62 @@ DENIALS = [
 ]
 
 
-def specifics(claim: str, sources: list[Source]) -> bool:
-    text = text_of(sources)
-    return numbers(claim) <= numbers(text) and term_set(" ".join(names(claim))) <= term_set(text)
+class Case(NamedTuple):
+    statement: Statement
+    context: Context
+    is_good: bool
 
 
-def chat(claim: str, sources: list[Source]) -> bool:
-    """On the same four sentences as the entailment model."""
-    near = sources[0] | {"content": " ".join(sentence for _, sentence in nearest_sentences(claim, sources, 4))}
-    return bool(run_sync(judging_by(CachedModel(seed=0, max_tokens=12))(claim, [near])))
+def ragtruth(data: Path, tuning: bool, count: int) -> Iterator[Case]:
+    """A seeded sample of the sentences in the answers to each question. Few are unsupported, so those are drawn apart."""
+    rows = rows_of(data / "ragtruth.jsonl")
+    tasks = list(dict.fromkeys(row["task"] for row in rows))
+    for task in (tasks[:TUNING_QUESTIONS] if tuning else tasks[TUNING_QUESTIONS:])[:count]:
+        cases = []
+        for row in (row for row in rows if row["task"] == task):
+            sources = [Source(id=n, title="", url="", content=text) for n, text in enumerate(row["passages"], 1)]
+            for statement in statements_in(row["answer"], [], []):
+                is_bad = any(start < statement.end and end > statement.start for start, end in row["unsupported"])
+                cases.append(Case(statement, Context(task, sources, sources), not is_bad))
+        random.Random(task).shuffle(cases)
+        yield from [case for case in cases if case.is_good][:GOOD_OF_A_QUESTION]
+        yield from [case for case in cases if not case.is_good][:BAD_OF_A_QUESTION]
+
+
+def wice(data: Path, tuning: bool, count: int) -> Iterator[Case]:
+    rows = rows_of(data / "wice.jsonl")
+    for row in (rows[:TUNING_CLAIMS] if tuning else rows[TUNING_CLAIMS:])[:count]:
+        sources = [Source(id=1, title=row["title"], url="", content=row["evidence"])]
+        statement = Statement(0, len(row["claim"]), row["claim"], [1])
+        yield Case(statement, Context("", sources, sources), row["supported"])
+
+
+def report(name: str, checker: Checker, cases: list[Case]) -> None:
+    """Each case goes through the checks that an answer's sentence gets."""
+    verdicts: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
+    for case in cases:
+        (claim,) = run_sync(checker.check([case.statement], case.context)).claims
+        verdicts[case.is_good][claim["verdict"]] += 1
+    good, bad = verdicts[True], verdicts[False]
+    balanced = (good["supported"] / good.total() + 1 - bad["supported"] / bad.total()) / 2
+    print(f"{name} | good {dict(good)} | bad {dict(bad)} | confirms only the good: {balanced:.0%}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("cases", choices=["ragtruth", "wice", "gaps"])
+    parser.add_argument("judges", nargs="+", choices=JUDGES)
+    parser.add_argument("-n", type=int, default=1000, help="only the first N questions or claims")
     parser.add_argument("--tuning", action="store_true")
-    parser.add_argument("--chat", type=int, default=0, metavar="N", help="also ask the chat model about the first N")
     args = parser.parse_args()
-    rows = rows_of(args.data / "wice.jsonl")[slice(175) if args.tuning else slice(175, None)]
-    truth, found = np.array([row["supported"] for row in rows]), {}
-
-    def report(name: str, said: np.ndarray, note: str = "") -> None:
-        right = truth[: len(said)]
-        rates = said[right].mean(), (~said[~right]).mean()
-        print(
-            f"{name}: {np.mean(rates):.1%} of {len(said)} (accepts {rates[0]:.0%}, rejects {rates[1]:.0%}){note}",
-            flush=True,
-        )
-
-    for name, judge in {
-        "overlap": by_overlap,
-        "specifics": specifics,
-        "entailment": load_judge(),
-        "chat": chat,
-    }.items():
-        if asked := rows[: args.chat] if name == "chat" else rows:
-            started = time.perf_counter()
-            cases = ((r["claim"], [Source(id=1, title=r["title"], url="", content=r["evidence"])]) for r in asked)
-            found[name] = np.array([bool(judge(*case)) for case in cases])
-            report(name, found[name], f", {(time.perf_counter() - started) / len(asked):.2f} s a claim")
-    report("entailment and specifics", found["entailment"] & found["specifics"])
-    report("entailment or overlap", found["entailment"] | found["overlap"])
-    for name, sentences in {"gaps": GAPS, "denials": DENIALS, "claims": [row["claim"] for row in rows]}.items():
-        print(f"Taken for an admitted gap: {sum(map(load_judge().admits_gap, sentences))} of {len(sentences)} {name}")
-    if args.chat:
-        report("entailment, on the chat model's claims", found["entailment"][: args.chat])
+    for name in args.judges:
+        judge = JUDGES[name]()
+        if args.cases == "gaps":
+            print(f"{name} | gaps {sum(map(judge.admits_gap, GAPS))} | denials {sum(map(judge.admits_gap, DENIALS))}")
+        else:
+            cases_of = ragtruth if args.cases == "ragtruth" else wice
+            report(name, Checker(judge), list(cases_of(args.data, args.tuning, args.n)))
 
 
 if __name__ == "__main__":

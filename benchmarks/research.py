@@ -1,122 +1,149 @@
-"""Multi-hop questions with no oracle. The peer's arm needs the peer's own environment: see docs/benchmarks.md."""
+"""The default answer, as `reflexion ask` gives it, beside one plain call over the passages that it was first shown."""
 
 import argparse
-import re
-import string
-from collections import Counter
-from collections.abc import Callable
+import json
+import time
+from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
-from langchain_core.runnables import RunnableLambda
-
+from benchmarks import scores
 from benchmarks.cached_model import CachedModel, spent
-from benchmarks.retrieval import SETS, hits, questions, search_of, shown
-from langgraph_reflexion import LocalSearch, ReflexionOptions, create_reflexion_graph, load_judge, load_ranker
-from langgraph_reflexion.core.text import contains
+from benchmarks.retrieval import questions, search_of
+from benchmarks.streams import rows_of
+from langgraph_reflexion import ChatEmbedded, LocalSearch, ReflexionOptions, create_reflexion_graph, load_ranker
+from langgraph_reflexion.core import prompts
+from langgraph_reflexion.core.text import fit
 from langgraph_reflexion.experiments.summary import paired
+from langgraph_reflexion.grounding.yes_no import YesNoJudge, about_sources
+from langgraph_reflexion.models.model import Model
+from langgraph_reflexion.retrieval import packing
 
-LLM = CachedModel(seed=0, max_tokens=300)
-ONE_CALL = (
-    'Answer the question from the passages. Reply in JSON: "facts", the one or two that lead to the answer, and then '
-    '"answer", the bare name, number, date, yes or no.'
-)
-FACTS_FIRST = {
-    "type": "object",
-    "properties": {"facts": {"type": "string", "maxLength": 400}, "answer": {"type": "string", "maxLength": 100}},
-    "required": ["facts", "answer"],
-}
-Answer = dict[str, Any]
+MULTI_HOP = ("hotpotqa", "2wiki", "musique")
+REPORTED = {"uv-docs": 40, "clapnq": 40, "mtrag": 30, **dict.fromkeys(MULTI_HOP, 30)}
+TURN_TOKENS = 140
+Row = dict[str, Any]
 
 
-def normal(text: str) -> list[str]:
-    """HotpotQA's normalisation: lower case, no punctuation, no articles."""
-    return re.sub(r"\b(a|an|the)\b", " ", text.lower().translate(str.maketrans("", "", string.punctuation))).split()
+def questions_of(data: Path, name: str, tuning: bool) -> list[Row]:
+    """The first of each set are reported, and the rest are for tuning."""
+    if name in MULTI_HOP:
+        return questions(data, name, tuning)
+    path = Path(__file__).with_name("manual_answers.jsonl") if name == "uv-docs" else data / f"{name}-questions.jsonl"
+    rows = rows_of(path)
+    return rows[REPORTED[name] :] if tuning else rows[: REPORTED[name]]
 
 
-def score(answer: str, question: dict[str, Any]) -> tuple[bool, float]:
-    """Exact match and F1, against the best of the accepted answers."""
-    said, accepted = normal(answer), [normal(x) for x in (question["expected"], *question.get("aliases", []))]
-    return said in accepted, max(2 * (Counter(said) & Counter(x)).total() / (len(said) + len(x)) for x in accepted)
+def ours(llm: ChatEmbedded, search: LocalSearch, question: Row, **options: Any) -> Row:
+    """`YesNoJudge` on this model is what `load_judge()` gives."""
+    parts = {"ranker": load_ranker(), "judge": YesNoJudge(llm), "options": ReflexionOptions(**options)}
+    history = [("user" if role == "user" else "ai", text) for role, text in question.get("history", [])]
+    given = {"messages": [*history, ("user", question["task"])]} if history else {"task": question["task"]}
+    return create_reflexion_graph(llm, search, **parts).invoke(given)
 
 
-def one_call(task: str, passages: list[Any]) -> Answer:
-    text = "\n".join(f"{passage['title']}: {passage['content']}" for passage in passages)
-    reply = LLM.with_structured_output(FACTS_FIRST).invoke(
-        [("system", ONE_CALL), ("user", f"{text}\n\nQuestion: {task}")]
-    )
-    return {"short_answer": reply.get("answer")}
+def plain(llm: ChatEmbedded, question: Row, run: Row) -> str:
+    """It has our own writer's wording, which asks it to say when the sources lack the answer."""
+    profile, notes = Model(llm).profile, run["progress"]
+    ranked = [run["sources"][number - 1] for number in notes["ranked"]]
+    tokens = profile.evidence_tokens(ReflexionOptions())
+    passages = packing.pack(ranked, notes.get("read_as", question["task"]), tokens, profile.max_sources)
+    turns = [f"{role.title()}: {fit(text, TURN_TOKENS)}" for role, text in question.get("history", [])[-2:]]
+    parts = [
+        "\n".join(["Conversation so far:", *turns]) if turns else "",
+        f"Today is {date.today()}. {prompts.WRITE_BRIEFLY}",
+        f"Question: {question['task']}",
+    ]
+    return llm.invoke(about_sources(passages, "\n\n".join(filter(None, parts)))).text
 
 
-def ours(search: Any, task: str, rounds: int) -> Answer:
-    parts = {"ranker": load_ranker(), "judge": load_judge(), "options": ReflexionOptions(answer="short")}
-    return create_reflexion_graph(LLM, search, **parts).invoke({"task": task, "max_iterations": rounds})
-
-
-def peer(search: LocalSearch, task: str) -> Answer:
-    """It has no short answer, so its whole one is scored. It shows every result, so more would overflow the window."""
-    from langgraph_ollama_local.patterns import reflexion
-
-    tool = RunnableLambda(lambda query: [f"{x['title']}: {x['content']}" for x in search.invoke(query)[:3]])
-    result = reflexion.run_reflexion_task(reflexion.create_reflexion_graph(LLM, tool), task, 1)
-    return {"short_answer": result["current_attempt"]}
-
-
-def without_support(search: LocalSearch, question: dict[str, Any]) -> Callable[[str], list[Any]]:
-    return lambda query: [result for result in search.invoke(query) if not any(hits(question, [result]))]
-
-
-ARMS: dict[str, Callable[[LocalSearch, dict[str, Any]], Answer]] = {
-    "one-search": lambda search, q: one_call(q["task"], search.invoke(q["task"])[:5]),
-    "retrieval": lambda search, q: one_call(q["task"], shown(search, q["task"], load_ranker(), True)),
-    "ours-1": lambda search, q: ours(search, q["task"], 1),
-    "ours": lambda search, q: ours(search, q["task"], 3),
-    "ours-unanswerable": lambda search, q: ours(without_support(search, q), q["task"], 3),
-    "peer": lambda search, q: peer(search, q["task"]),
-}
-
-
-def measure(arm: str, search: LocalSearch, question: dict[str, Any]) -> Counter[str]:
+def measure(name: str, search: LocalSearch, question: Row) -> Row:
+    llm = CachedModel()
     spent.clear()
-    result = ARMS[arm](search, question)
-    is_exact, f1 = score(answer := result["short_answer"] or "", question)
-    is_complete = result.get("stop_reason") == "complete"
-    ending = [result.get("stop_reason"), result.get("iteration"), *(c["verdict"] for c in result.get("claims", []))]
-    print(f"  {is_exact:d} {answer!r} ({question['expected']}) {spent['tokens']} {ending}", flush=True)
-    wrong, holds = is_complete and not is_exact, contains(normal(answer), normal(question["expected"]))
-    counts = {"exact": is_exact, "holds": holds, "complete": is_complete, "wrong": wrong, "none": not answer}
-    return Counter(counts, f1=f1, tokens=spent["tokens"])
+    run = ours(llm, search, question)
+    row = {"set": name, "task": question["task"], "group": scores.group_of(name, question)}
+    row["ours"] = scores.of(name, run["current_attempt"], question) | dict(spent)
+    row |= {key: run[key] for key in ("stop_reason", "iteration", "claims", "warnings")}
+    row["plan"] = {key: run["progress"].get(key) for key in ("plan", "parts", "read_as")}
+    spent.clear()
+    row["plain"] = scores.of(name, plain(llm, question, run), question) | {"tokens": spent["tokens"]}
+    if name == "clapnq":
+        row["quotes"] = scores.quotes_in_evidence(run["claims"], question)
+    if name in MULTI_HOP:
+        short = ours(llm, search, question, answer="short")["short_answer"] or ""
+        row["short"] = {"answer": short, "right": scores.is_exact(short, question)}
+    return row
 
 
-def report(title: str, rows: list[Counter[str]]) -> None:
-    total, n = sum(rows, Counter[str]()), len(rows)
-    print(
-        f"{title} | exact {total['exact']:d}/{n} | F1 {total['f1'] / n:.2f} | {total['tokens'] / n:,.0f} tokens | "
-        f"complete {total['complete']:d}, of which not exact {total['wrong']:d} | no answer {total['none']:d} | "
-        f"holds the expected words {total['holds']:d}",
-        flush=True,
-    )
+def summary(title: str, rows: list[Row]) -> Iterator[str]:
+    def both(key: str, form: str, over: Any = sum) -> str:
+        return " to ".join(format(over(row[arm][key] for row in rows), form) for arm in ("ours", "plain"))
+
+    yield f"{title}, {len(rows)} questions; ours to the plain call's:"
+    yield f"  says that the sources lack it: {both('declines', 'd')}"
+    if "right" in rows[0]["ours"]:
+        gap = paired([(row["ours"]["right"], row["plain"]["right"]) for row in rows])
+        yield "  right: {} ({:+.0%}, from {:+.0%} to {:+.0%})".format(
+            both("right", "d"), gap["difference"], *gap["interval"]
+        )
+    if all("f1" in row["ours"] for row in rows):
+        yield f"  word F1: {both('f1', '.3f', mean)}"
+    quotes = [is_evidence for row in rows for is_evidence in row.get("quotes", [])]
+    if quotes:
+        yield f"  quotes among the labelled evidence: {sum(quotes)} of {len(quotes)}"
+    if "short" in rows[0]:
+        yield f"  short answers that are exact: {sum(row['short']['right'] for row in rows)}"
+    complete = [row for row in rows if row["stop_reason"] == "complete"]
+    yield f"  complete: {len(complete)}, of which scored wrong: {sum(row['ours'].get('right') is False for row in complete)}"
+    new_tokens = mean(row["ours"]["new_tokens"] for row in rows)
+    yield f"  tokens: {both('tokens', ',.0f', mean)}; ours without those in the prompt cache: {new_tokens:,.0f}"
+
+
+def time_both(search: LocalSearch, asked: list[Row]) -> None:
+    """With no stored replies. Each plain call waits for the next question, so that its passages are not in the prompt cache."""
+    llm = ChatEmbedded().load()
+    ours(llm, search, {"task": "What is this about?"})
+    runs, seconds = [], {"ours": [], "plain": []}
+    for question in asked:
+        started = time.perf_counter()
+        runs.append(ours(llm, search, question))
+        seconds["ours"].append(time.perf_counter() - started)
+    for question, run in zip(asked, runs, strict=True):
+        started = time.perf_counter()
+        plain(llm, question, run)
+        seconds["plain"].append(time.perf_counter() - started)
+    print({arm: [round(x, 1) for x in times] for arm, times in seconds.items()}, [run["iteration"] for run in runs])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("arms", nargs="+", choices=ARMS, help="each is also compared with the first")
-    parser.add_argument("--sets", default=",".join(SETS[:3]))
-    parser.add_argument("-n", type=int, default=30)
+    parser.add_argument("sets", nargs="+", choices=REPORTED)
+    parser.add_argument("-n", type=int, help="only the first N questions of each set")
     parser.add_argument("--tuning", action="store_true")
+    parser.add_argument("--seconds", action="store_true", help="time both arms in place of scoring them")
+    parser.add_argument("--answers", type=Path, help="a file to which each question's answers are added")
     args = parser.parse_args()
-    pooled: dict[str, list[Counter[str]]] = {arm: [] for arm in args.arms}
-    for name in args.sets.split(","):
-        search, asked = search_of(args.data, name), questions(args.data, name, args.tuning)[: args.n]
-        for arm in args.arms:
-            report(f"{name} | {arm}", rows := [measure(arm, search, question) for question in asked])
-            pooled[arm] += rows
-    for arm, rows in pooled.items():
-        report(f"all | {arm}", rows)
-        if rows is not (first := pooled[args.arms[0]]):
-            gap = paired([(a["exact"], b["exact"]) for a, b in zip(rows, first, strict=True)])
-            print("  {:+.0%} ({:+.0%} to {:+.0%})".format(gap["difference"], *gap["interval"]))
+    rows = []
+    for name in args.sets:
+        search, asked = search_of(args.data, name), questions_of(args.data, name, args.tuning)[: args.n]
+        if args.seconds:
+            time_both(search, asked)
+            continue
+        for question in asked:
+            rows.append(measure(name, search, question))
+            if args.answers:
+                with args.answers.open("a", encoding="utf-8") as file:
+                    print(json.dumps(rows[-1]), file=file)
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        whole = "multi-hop" if row["set"] in MULTI_HOP else row["set"]
+        groups.setdefault(whole, []).append(row)
+        groups.setdefault(f"{whole}: {row['group']}", []).append(row)
+    for title, group in sorted(groups.items()):
+        print(*summary(title, group), sep="\n")
 
 
 if __name__ == "__main__":

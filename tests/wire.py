@@ -46,7 +46,9 @@ def by_schema(request):
         "steps": ["Find the value", "Print it in lowercase on one line"],
         "supported": True,
     }
-    return json.dumps({key: values.get(key, 5) for key in keys}) if keys else "a scripted reply"
+    if keys:
+        return json.dumps({key: values.get(key, 5) for key in keys})
+    return values["answer"] if cited else "a scripted reply"
 
 
 def openai(reply, request):

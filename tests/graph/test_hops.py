@@ -4,14 +4,15 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
 from langgraph_reflexion import (
+    Memory,
     MockLLM,
     ModelProfile,
-    Prompts,
     ReflexionOptions,
     VerificationResult,
     create_reflexion_graph,
 )
 from langgraph_reflexion.grounding import hops
+from langgraph_reflexion.grounding.judges import nearest_sources
 from langgraph_reflexion.grounding.page import render_page
 from tests.scripted import prompt, reply
 
@@ -62,7 +63,7 @@ def test_each_hop_is_one_call_and_one_cited_claim(judge):
     assert (result["short_answer"], result["stop_reason"], result["iteration"]) == ("1931", "complete", 1)
     assert [claim["quote"] for claim in result["claims"]] == ([WROTE["fact"], BORN["fact"]] if judge else ["", ""])
     assert result["searches"] == [TASK, "Who wrote Salt Road?"] and not result["warnings"]
-    assert prompt(llm, 2).endswith(f"Question: {WROTE['fact']} {TASK}") and "Tom Reyl was" not in prompt(llm, 2)
+    assert prompt(llm, 2).endswith(f"Question: {WROTE['fact']} {TASK}")
     assert "<strong>1931</strong>" in render_page(result)
 
 
@@ -113,12 +114,7 @@ def test_a_stated_answer_whose_fact_fails_is_given_and_marked():
 def test_a_failed_claim_is_read_again_once_a_search_brings_another_passage():
     result, llm = run([PLAN, WROTE, {"fact": "Ana Pike is a year.", "answer": "Salt"}, BORN], searching())
     assert (result["short_answer"], result["stop_reason"]) == ("1931", "complete")
-    assert "Correct or remove them:\n- Ana Pike is a year." in prompt(llm, 3)
-
-
-def test_a_passage_that_lacks_the_questions_names_can_answer_it_but_not_settle_it():
-    result, _ = run([{"steps": []}, WROTE], task="Who wrote the Salzstrasse?")
-    assert (result["short_answer"], result["success_achieved"]) == ("Ana Pike", False)
+    assert PAGES["Ana Pike"] in prompt(llm, 3) and "is a year" not in prompt(llm, 3)
 
 
 def test_a_bad_plan_gives_way_to_the_whole_question_which_is_never_complete():
@@ -152,9 +148,25 @@ def test_a_conclusion_that_the_question_does_not_offer_is_not_complete():
     assert (result["short_answer"], result["stop_reason"]) == ("Tom Reyl", "stalled")
 
 
-def test_an_answer_that_its_supported_fact_lacks_is_not_complete():
-    result, _ = run([PLAN, WROTE, {"fact": "Ana Pike was born", "answer": "1931"}])
-    assert (result["short_answer"], result["stop_reason"]) == ("1931", "stalled")
+@pytest.mark.parametrize(
+    ("fact", "answer", "is_right"),
+    [("Ana Pike wrote six books.", "6", True), ("Ana Pike wrote six books.", "yes", False)],
+)
+def test_the_judge_decides_on_an_answer_that_its_fact_words_otherwise(fact, answer, is_right):
+    task, heard = "How many books did Ana Pike write?", []
+
+    def judge(claim, sources):
+        heard.append(claim)
+        return not claim.endswith("yes")
+
+    result, _ = run([{"steps": []}, {"fact": fact, "answer": answer}], lambda query: fact, task, judge=judge)
+    assert heard == [fact, f"{task} {answer}"]
+    assert (result["short_answer"], result["success_achieved"]) == (answer if is_right else None, is_right)
+
+
+def test_with_no_judge_an_answer_that_its_fact_lacks_is_not_complete():
+    result, _ = run([PLAN, WROTE, {"fact": PAGES["Ana Pike"], "answer": "yes"}], judge=None)
+    assert result["stop_reason"] == "stalled"
 
 
 def test_a_number_sign_in_the_task_is_text():
@@ -164,8 +176,8 @@ def test_a_number_sign_in_the_task_is_text():
 
 def test_each_sentence_cites_the_sources_that_have_it():
     sources = [{"id": n, "title": title, "content": text} for n, (title, text) in enumerate(PAGES.items(), 1)]
-    found = hops.cited("Tom Reyl was born in 1901. Ana Pike, of the novel Salt Road, was born in 1931.", sources)
-    assert [numbers for _, numbers in found] == [[4], [1, 2]]
+    sentences = ["Tom Reyl was born in 1901.", "Ana Pike, of the novel Salt Road, was born in 1931."]
+    assert [[source["id"] for source in nearest_sources(text, sources)] for text in sentences] == [[4], [1, 2]]
 
 
 def test_the_facts_are_streamed_as_they_are_found():
@@ -174,15 +186,60 @@ def test_the_facts_are_streamed_as_they_are_found():
     assert texts == ["Salt Road is a novel by Ana Pike [1].", " Ana Pike was born on 4 May 1931 [2]."]
 
 
-def test_own_prompts_instructions_and_feedback_get_the_usual_revision():
-    usual = [reply("Unknown.", "all", []), reply(f"{BORN['fact']} [2]", "nothing", [], ["2"], short_answer="1931")]
-    assert run(usual, prompts=Prompts(revise="Mine."))[0]["short_answer"] == "1931"
-
-    graph, llm = graph_of(usual)
-    graph.invoke({"messages": [("system", "Be formal."), ("user", TASK)]})
-    assert "Be formal." in llm.calls[1][0].text
+def test_instructions_and_feedback_have_the_model_write_from_the_facts():
+    written = reply(f"{BORN['fact']} [2]", "nothing", [], ["2"], short_answer="1931")
+    graph, llm = graph_of([PLAN, WROTE, BORN, written])
+    result = graph.invoke({"messages": [("system", "Be formal."), ("user", TASK)]})
+    assert "Be formal." in llm.calls[3][0].text and f"- {WROTE['fact']}\n- {BORN['fact']}" in prompt(llm, 3)
+    assert result["short_answer"] == "1931"
 
     verdicts = iter([VerificationResult(False, "Digits only."), True])
-    replies = [PLAN, WROTE, BORN, *usual]
+    replies = [PLAN, WROTE, BORN, reply("Unknown.", "all", []), written.replace("was born", "came")]
     result, llm = run(replies, parts={"evaluator": lambda answer: next(verdicts)}, retry="feedback")
     assert result["stop_reason"] == "passed" and "Digits only." in prompt(llm, 4)
+
+
+def planning_graph(replies, search=None, **parts):
+    options = ReflexionOptions(profile=ModelProfile(examples=True, plans=True, max_sources=2), follow_leads=False)
+    llm = MockLLM(replies)
+    return create_reflexion_graph(llm, search or searching(always=PAGES), options=options, **parts), llm
+
+
+def test_the_hops_feed_the_default_answer_and_each_prompt_begins_like_the_last():
+    graph, llm = planning_graph([PLAN, WROTE, BORN, PAGES["Ana Pike"]], judge=verbatim, memory=Memory())
+    result = graph.invoke({"task": TASK})
+    assert (result["current_attempt"], result["stop_reason"]) == (PAGES["Ana Pike"], "complete")
+    assert result["references"] == ["[2] Ana Pike - Ana Pike.md"]
+    assert "So the answer is: 1931" in prompt(llm, 3)
+    first, second, last = (prompt(llm, call).partition("\n\n")[0] for call in (1, 2, 3))
+    assert second.startswith(first) and last == second
+
+
+def test_each_part_of_a_question_is_searched_and_has_its_best_source_shown():
+    parts = ["When was Tom Reyl born?", "Who wrote Salt Road?"]
+    plan = {"compares": False, "separate": True, "steps": parts}
+    graph, llm = planning_graph([plan, f"{PAGES['Tom Reyl']} {PAGES['Salt Road']}"], judge=verbatim)
+    result = graph.invoke({"task": " ".join(parts)})
+    assert set(parts) <= set(result["searches"]) and result["stop_reason"] == "complete"
+    assert [title for title, text in PAGES.items() if text in prompt(llm, 1)] == ["Salt Road", "Tom Reyl"]
+
+
+def test_a_follow_up_is_searched_as_it_was_read_and_that_reading_is_shown():
+    reading = "When was Ana Pike born?"
+    graph, llm = planning_graph([{"steps": [reading]}, PAGES["Ana Pike"]])
+    history = [("user", "Who wrote Salt Road?"), ("ai", "Ana Pike."), ("user", "And when was she born?")]
+    result = graph.invoke({"messages": history})
+    assert "Assistant: Ana Pike." in prompt(llm, 0) and result["searches"][0] == reading
+    assert f"Read as: {reading}" in render_page(result)
+
+
+def test_a_small_models_rewrite_is_shown_what_held_and_not_what_failed():
+    first = f"{PAGES['Salt Road']} It won nine prizes."
+    graph, llm = planning_graph([{"steps": []}, first, PAGES["Salt Road"]], judge=verbatim)
+    result = graph.invoke({"task": "Who wrote Salt Road?"})
+    assert (result["current_attempt"], result["stop_reason"], result["iteration"]) == (
+        PAGES["Salt Road"],
+        "complete",
+        2,
+    )
+    assert "prizes" not in prompt(llm, 2) and f"state:\n{PAGES['Salt Road']}" in prompt(llm, 2)

@@ -17,7 +17,7 @@ from langgraph_reflexion import (
     create_reflexion_graph,
 )
 from langgraph_reflexion.evaluators import Grounded
-from langgraph_reflexion.grounding.claims import claims_in
+from langgraph_reflexion.grounding.claims import statements_in
 from langgraph_reflexion.grounding.page import render_page
 from tests.scripted import DONE, DRAFT, PARIS, TASK, UNSURE, prompt, reply, search
 
@@ -41,14 +41,12 @@ def run(replies, rounds=3, tool=search, judge=None, **options):
 @pytest.mark.parametrize(
     ("answer", "claims"),
     [
-        ("It is big [1]. It is old. [2] So it goes.", {"It is big.": [1], "It is old.": [2], "So it goes.": [1, 2]}),
-        ("# Facts here\nDo this:\n```\nx = a[1]. Y z\n```\n- Use `b[2]` [2]", {"Do this: - Use `b[2]`": [2]}),
-        ("Yes. Dr. Ng says so [1][2].", {"Dr. Ng says so.": [1, 2]}),
+        ("It is big [1]. It is old. [2] So it goes.", {"It is big.": [1], "It is old.": [2], "So it goes.": []}),
+        ("# Facts here\nDo this:\n```\nx = a[1]. Y z\n```", {"Do this:\nx = a[1]. Y z": []}),
+        ("Do this:\n- Use `b[2]` [2]", {"Do this: Use `b[2]`": [2]}),
+        ("Yes. Dr. Ng says so [1][2].", {"Yes.": [], "Dr. Ng says so.": [1, 2]}),
         ("巴黎很大。[1]巴黎很老[2]。", {"巴黎很大。": [1], "巴黎很老。": [2]}),
-        (
-            "It has two [1]:\n- Io\n- Vulcan",
-            {"It has two:": [1], "It has two: - Io": [1, 2], "It has two: - Vulcan": [1, 2]},
-        ),
+        ("It has two [1]:\n- Io\n- Vulcan", {"It has two:": [1], "It has two: Io": [], "It has two: Vulcan": []}),
         (
             "Prof. Ng had approx. 600\non Oct. 30 [1]. uv came am 30. Mai [2].",
             {"Prof. Ng had approx. 600\non Oct. 30.": [1], "uv came am 30. Mai.": [2]},
@@ -57,12 +55,23 @@ def run(replies, rounds=3, tool=search, judge=None, **options):
             "**Dates**\n\n| Name | Year |\n|---|---|\n| Kepler | 2009 [1][2] |",
             {"| Name | Year | | Kepler | 2009 |": [1, 2]},
         ),
-        ("Paris", {"Paris": [1, 2]}),
+        ("The requests.Session object keeps cookies.", {"The requests.Session object keeps cookies.": []}),
+        ("He joined Wham! in 1981. Really! It sold.", {"He joined Wham! in 1981.": [], "Really!": [], "It sold.": []}),
+        ("**It is big.** It is old **[1]**.", {"It is big.": [], "It is old.": [1]}),
+        ("It is *very* big. **It is old [2].**", {"It is very big.": [], "It is old.": [2]}),
+        ("**Bern is the capital of Austria**\n\nIt is big.", {"Bern is the capital of Austria": [], "It is big.": []}),
+        (
+            "Pass *args and **kwargs to __init__, or 2 * 3 * 4.",
+            {"Pass *args and **kwargs to __init__, or 2 * 3 * 4.": []},
+        ),
+        ("1. It is big and old.\n2. It is on a river.\n\n[2]", {"It is big and old.": [], "It is on a river.": [2]}),
+        ("Which city do you mean?", {}),
+        ("Paris", {"Paris": []}),
         ("", {}),
     ],
 )
 def test_an_answer_is_split_into_claims(answer, claims):
-    assert {claim["text"]: claim["sources"] for claim in claims_in(answer, ["[1] a", "[2] b"], SOURCES)} == claims
+    assert {found.text: found.marked for found in statements_in(answer, ["[1] a", "[2] b"], SOURCES)} == claims
 
 
 def test_with_no_judge_claims_are_unchecked():
@@ -87,7 +96,10 @@ def test_one_that_stays_unsupported_is_marked():
     )
     assert "nine moons" in result["warnings"][0]
     page = render_page(result)
-    assert f"<mark>{PARIS['content']}</mark>" in page and '<span class="unsupported">It has nine moons <a href' in page
+    assert (
+        f"<mark>{PARIS['content']}</mark>" in page
+        and 'moons <a href="#source-1">[1]</a>.  <span class="verdict unsupported">' in page
+    )
 
 
 def test_a_supported_answer_beats_a_later_unsupported_one():
@@ -109,10 +121,18 @@ def test_a_broken_judge_is_an_error(judge):
         run([DRAFT, DONE], judge=judge)
 
 
-@given(st.lists(st.sampled_from(["<script>", '"', " [1]", ". A ", "`", "\n", "&", "x y"])).map("".join))
+@given(
+    st.lists(
+        st.sampled_from(
+            ["<script>", '"', " [1]", ". A ", "`", "\n", "&", "x y", "**", "[a](", ")", "|", "- ", "\ue0000\ue001"]
+        )
+    ).map("".join)
+)
 def test_the_page_keeps_text_as_text(text):
     sources = [{"id": 1, "title": text, "url": text, "content": text}]
-    claims = [claim | {"verdict": "unsupported", "quote": text} for claim in claims_in(text, ["[1]"], sources)]
+    claims = [
+        x.as_claim([1]) | {"verdict": "unsupported", "quote": text} for x in statements_in(text, ["[1]"], sources)
+    ]
     state = {"task": text, "current_attempt": text, "references": ["[1]"], "sources": sources, "claims": claims}
     assert "<script" not in render_page(state | {"success_achieved": False})
 
@@ -212,4 +232,4 @@ def test_an_admitted_gap_keeps_the_run_open_but_is_no_claim_to_correct():
 def test_a_false_claim_is_no_gap():
     result, _ = run([DRAFT, WRONG], 1, judge=HearsGaps())
     assert [claim["verdict"] for claim in result["claims"]] == ["supported", "unsupported"]
-    assert "The judge confirmed 1 of 2 claims." in render_page(result)
+    assert "One claim could not be confirmed from the sources: “It has nine moons.”" in render_page(result)

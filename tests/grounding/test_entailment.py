@@ -1,4 +1,4 @@
-"""How the embedded judge weighs its model's scores, which are scripted here."""
+"""How the entailment judge weighs its model's scores, which are scripted here."""
 
 import pytest
 
@@ -21,4 +21,4 @@ def test_the_nearest_sentence_rescues_a_claim_only_if_the_model_is_sure(monkeypa
     monkeypatch.setattr(
         entailment, "entailment", lambda model, premise, claim: alone if premise == NEAREST else together
     )
-    assert entailment.EmbeddedJudge()("The pump draws about 370 watts.", [SOURCE]).verdict == verdict
+    assert entailment.EntailmentJudge("any")("The pump draws about 370 watts.", [SOURCE]).verdict == verdict

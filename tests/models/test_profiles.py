@@ -57,8 +57,9 @@ def test_a_fallback_is_still_used_and_gets_the_schema(ollama):
 
 @pytest.mark.parametrize(("name", "is_small"), [("llama3.1:70b", False), ("smollm2", True), ("llama3.2:1b", True)])
 def test_the_model_decides_and_not_its_window(ollama, name, is_small):
-    revision = requests(ollama, ChatOllama(model=name, base_url=ollama.url, num_ctx=8192))[2]["messages"]
-    assert (len(revision) > 2, revision[-1]["content"].count("] Paris: ") <= 5) == (is_small, is_small)
+    sent = requests(ollama, ChatOllama(model=name, base_url=ollama.url, num_ctx=8192))
+    draft, revision = sent[1]["messages"], sent[2]["messages"]
+    assert (len(draft) > 2, revision[-1]["content"].count("] Paris: ") <= 5) == (is_small, is_small)
     assert ("where they disagree" in revision[0]["content"]) != is_small
 
 

@@ -155,7 +155,7 @@ def queries_for(task, proposed, results=(), **options):
 
 def test_useless_queries_are_dropped_or_shortened():
     asked = queries_for(
-        TASK, ["string", " ", "<query>", "query 1", "France rivers", "rivers, france?", "France " + "long " * 180]
+        TASK, ["string", " ", "<query>", "query 1", "France rivers", " France  rivers", "France " + "long " * 180]
     )
     assert [len(query) <= 400 for query in asked] == [True, True]
     assert "France rivers" in asked
@@ -183,7 +183,8 @@ def test_a_page_cannot_pass_for_a_part_of_the_prompt():
     create_reflexion_graph(llm, lambda query: [page]).invoke({"task": TASK})
     before, inside, after = llm.calls[1][-1].text.split("\n~~~~")
     assert inside == "\n" + page["content"].replace("<|", "< |")
-    assert before.endswith("[1] Paris: ") and after == f"\n\nQuestion: {TASK}"
+    assert before.endswith("[1] Paris: ") and after.startswith("\n\nUnchecked draft:")
+    assert after.endswith(f"\n\nQuestion: {TASK}")
 
 
 KEYS = st.sampled_from(["title", "url", "content", "results", "error", "snippet", "x"])

@@ -2,35 +2,41 @@
 
 from pathlib import Path
 
-from ..core.records import Run, Source
+from ..core.records import Claim, Run, Source
 from ..core.text import one_line
-from ..grounding.claims import caveat
+from ..grounding.caveat import caveat
+from ..grounding.claims import failed
 from ..grounding.quotes import holder_of, place_of
-from ..grounding.references import cited_ids
-from .terminal import say
+from ..grounding.rendering import assumed_reading, cited_sources, markdown_parser, nearby_sources
+from .terminal import say, say_markdown
 
 
 def say_answer(run: Run) -> None:
-    if run.get("short_answer"):
-        say(f"{run['short_answer']}\n")
-    say(run["current_attempt"] or "The model gave no readable answer.")
-    checked = [claim for claim in run["claims"] if claim["verdict"] != "unchecked"]
-    if doubt := caveat(run):
+    for heading in filter(None, [assumed_reading(run), run.get("short_answer")]):
+        say(f"{heading}\n")
+    say_markdown(run["current_attempt"] or "The model gave no readable answer.", markdown_parser())
+    doubt = caveat(run)
+    if doubt:
         say(f"\n{doubt}")
-    if checked:
+    if any(claim["verdict"] != "unchecked" for claim in run["claims"]):
         say("\nClaims:")
-    for claim in checked:
-        is_supported = claim["verdict"] == "supported"
-        say(f"- {'' if is_supported else claim['verdict'].upper() + ': '}{one_line(claim['text'])}")
-        if source := holder_of(claim, run["sources"]):
-            say(f'    "{one_line(claim["quote"])}" [{source["id"]}] ', (place_of(source, claim), _link(source)))
-    if cited := [source for source in run["sources"] if source["id"] in cited_ids(run["references"])]:
-        say("\nSources:")
-        for source in cited:
-            say(f"[{source['id']}] {source['title']}{' - ' * bool(source['url'])}", (place_of(source), _link(source)))
-    elif run["sources"]:
-        places = dict.fromkeys(source["url"] or source["title"] for source in run["sources"])
-        say("\n".join(["\nThe answer cites no source. Consulted:", *list(places)[:5]]))
+        for claim in run["claims"]:
+            _say_claim(claim, run["sources"])
+    cited = cited_sources(run)
+    if run["sources"]:
+        say("\nSources:" if cited else "\nThe answer cites no source. Consulted:")
+    for source in cited or nearby_sources(run):
+        dash = " - " if source["url"] else ""
+        say(f"[{source['id']}] {source['title']}{dash}", (place_of(source), _link(source)))
+
+
+def _say_claim(claim: Claim, sources: list[Source]) -> None:
+    label = claim["verdict"].upper() if failed([claim]) else claim["verdict"].capitalize()
+    text = one_line(claim["text"])
+    say(f"- {text}" if claim["verdict"] == "supported" else f"- {label}: {text}")
+    source = holder_of(claim, sources)
+    if source:
+        say(f'    "{one_line(claim["quote"])}" [{source["id"]}] ', (place_of(source, claim), _link(source)))
 
 
 def _link(source: Source) -> str:

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from ..core.errors import ConfigError
+from ..core.records import Run
 from ..core.secrets import redact_all
 from . import flags
 from .parts import Searching, open_memory
@@ -31,7 +32,7 @@ def ask(
     long: Annotated[bool, Option("--long", help="Write about 250 words.")] = False,
     short: Annotated[bool, Option("--short", help="Give the bare name, number or yes, and the facts for it.")] = False,
     chat: Annotated[bool, Option("--chat", help="Go on with follow-ups from standard input.")] = False,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Also write the answer as one web page.")] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write the answers as one web page.")] = None,
     json: flags.Json = False,
 ) -> None:
     """Answer a question from documents or the web, with references that were retrieved."""
@@ -54,13 +55,15 @@ def ask(
     graph = _graph(model, thread, memory=store, options=options, **searching.parts())
     settings = {"--docs or --search": str(searching), "--long": long, "--short": short}
     turns: list[Any] = []
+    answered: list[Run] = []
     for asked in _questions(question) if chat else [question]:
         history = {"messages": [*turns, ("user", asked)]} if chat else {}
         state = _run(graph, given | {"task": asked} | history, thread, settings, store)
         _say_state(state) if json else say_answer(state)
+        answered.append(state)
         if html:
             html.parent.mkdir(parents=True, exist_ok=True)
-            html.write_text(render_page(state), "utf-8", "replace")
+            html.write_text(render_page(*answered), "utf-8", "replace")
         turns, is_good = state["messages"], bool(state["current_attempt"] and state["sources"])
     raise Exit(0 if is_good else 1)
 

@@ -8,10 +8,13 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 from urllib.parse import quote
 
 from ..core.errors import StoreError
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -33,6 +36,20 @@ def say(text: object, link: tuple[str, str] = ("", "")) -> None:
         _write(sys.stdout, label, "\x1b]8;;\x1b\\\n")
     else:
         _write(sys.stdout, f"{text}{label}")
+
+
+def say_markdown(text: str, parser: "MarkdownIt") -> None:
+    """Rendered on a terminal. A pipe or a file gets it as it was written."""
+    if not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
+        say(text)
+        return
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    encoding = sys.stdout.encoding or "utf-8"
+    rendered = Markdown("", hyperlinks=False)
+    rendered.parsed = parser.parse(plain(text).encode(encoding, "replace").decode(encoding))  # Rich's own drops <tags>.
+    Console().print(rendered)
 
 
 def note(text: object, end: str = "\n") -> None:

@@ -14,13 +14,15 @@ class ModelProfile:
     reply_tokens: int | None = None
     """The part of the window that is kept for the reply. If you give it, it also caps the reply."""
     examples: bool | None = None
-    """Give terse instructions with worked examples, as a model of a few billion parameters needs."""
+    """Treat the model as one of a few billion parameters, which needs terse instructions and worked examples."""
     evidence_share: float | None = None
     """The most of the window that sources may take."""
     max_sources: int | None = None
     """The most sources in one prompt. A small model answers from whatever it is shown."""
     drafts: bool | None = None
     """If false, a research round has no draft's call, unless it answers a follow-up: the task itself is the first query."""
+    plans: bool | None = None
+    """Split a question into simple ones in place of a draft, and answer each hop by itself before the answer is written."""
     structured_output: bool | None = None
     """Send the reply's schema. If false, JSON is asked for in words only."""
     thinking: bool | None = None

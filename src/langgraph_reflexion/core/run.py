@@ -80,16 +80,19 @@ def tokens_used(run: Run) -> int:
 def best_answer(run: Run) -> Run:
     """`current_attempt`, `references` and whatever else the result takes from the best attempt.
 
-    The evaluator's verdict comes first. Then a cited answer beats an uncited one, a short answer beats none, a
-    revision beats a draft, one with no failed claim beats one with any, and a later attempt beats an earlier one.
+    The evaluator's verdict comes first. Then an answer with a cited claim that stands beats one with none, a short answer
+    beats none, a revision beats a draft, fewer failed claims beat more, and a later attempt beats an earlier one.
     """
     verdicts = {e["num"]: (e["passed"], e["score"]) for e in run.get("evaluations", [])}
 
     def merit(attempt: Attempt) -> tuple[float, ...]:
         verdict = verdicts.get(attempt.get("num", 0), (False, float("-inf")))
-        holds = all(claim["verdict"] in {"supported", "unchecked"} for claim in attempt.get("claims", []))
-        has = bool(attempt.get("answer")), bool(attempt.get("references")), bool(attempt.get("short_answer"))
-        return *verdict, *has, is_revision(attempt), holds
+        claims = attempt.get("claims", [])
+        failures = sum(claim["verdict"] in {"unsupported", "contradicted"} for claim in claims)
+        has_text = bool(attempt.get("answer"))
+        stands_on_a_source = bool(attempt.get("references")) and (not claims or failures < len(claims))
+        has_short_answer = bool(attempt.get("short_answer"))
+        return *verdict, has_text, stands_on_a_source, has_short_answer, is_revision(attempt), -failures
 
     if not run.get("attempts"):
         return {"current_attempt": run.get("current_attempt", ""), "references": []}
@@ -101,5 +104,5 @@ def best_answer(run: Run) -> Run:
 
 
 def latest_claims(run: Run) -> list[Claim]:
-    """Those of the latest revision, if a judge checked it."""
+    """Those of the latest revision."""
     return next((a.get("claims", []) for a in reversed(run.get("attempts", [])) if is_revision(a)), [])

@@ -56,6 +56,7 @@ class HopPlan(BaseModel):
     """A question, split into simple ones."""
 
     compares: bool
+    separate: bool
     steps: list[Annotated[str, Field(json_schema_extra=_BRIEF)]] = Field(min_length=1, max_length=MAX_HOPS)
 
 

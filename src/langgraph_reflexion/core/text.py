@@ -7,6 +7,8 @@ from itertools import chain, pairwise, zip_longest
 
 import Stemmer
 
+from .sentences import sentence_spans
+
 # Scripts whose words are not set apart by spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
 _UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af"
 # `\w` leaves out the vowel marks of Hebrew, Arabic and the Indic scripts.
@@ -14,7 +16,6 @@ _MARKS = "\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(f"[{_UNSPACED}]+|(?:[^\\W_{_UNSPACED}]|[{_MARKS}])+")
 _ASCII_WORDS = {code: chr(code) if chr(code).isalnum() else " " for code in range(128)}
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?=[^a-z\s\[])|(?<=[。！？])(?!\[)|\n+")
 _NAME = re.compile(r"[A-ZÀ-Þ][\w'’&-]*(?:(?: | (?:of|the|de|von|van) |(?<=\b[A-Z])\. )[A-ZÀ-Þ][\w'’&-]*)*")
 _NEGATION = re.compile(
     r"\b(?:not?|never|neither|nor|cannot|without|avoid|nicht|nie|keine?|ohne|pas|jamais|sans|nunca|не|без)\b|n['’]t\b|不|ない",
@@ -79,16 +80,17 @@ def any_term_query(query_terms: list[str]) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    """Split at sentence and line ends. A citation marker stays with the sentence before it."""
-    return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
+    """Split at sentence and line ends."""
+    return [line[start:end] for line in text.splitlines() for start, end in sentence_spans(line)]
 
 
 def pieces(text: str, width: int) -> list[str]:
     """Lines, and the sentences or runs of words of a line wider than `width`. Joined, they are the text again."""
     found = []
     for line in text.splitlines(keepends=True):
-        ends = [match.end() for match in _SENTENCE_END.finditer(line)] if len(line) > width else []
-        for start, end in pairwise([0, *ends, len(line)]):
+        spans = sentence_spans(line) if len(line) > width else []
+        breaks = [start for start, _ in spans[1:]]
+        for start, end in pairwise([0, *breaks, len(line)]):
             found += re.findall(rf"(?s).{{1,{width}}}(?:\s|\Z)|.{{1,{width}}}", line[start:end])
     return found
 

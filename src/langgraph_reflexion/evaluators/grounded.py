@@ -5,8 +5,10 @@ from ..core.errors import ConfigError
 from ..core.protocols import Judge
 from ..core.records import Run, VerificationResult
 from ..core.text import shorten
-from ..grounding.claims import checked, located
-from ..grounding.judges import by_overlap, judging_by
+from ..grounding.checking import Checker, Context
+from ..grounding.claims import failed, statements_in
+from ..grounding.judges import by_overlap
+from ..grounding.references import cited_ids
 from ..runtime.steps import Steps
 from .base import BuiltIn
 
@@ -22,20 +24,30 @@ class Grounded(BuiltIn):
     def __init__(self, llm: Judge | None = None, *, prompt: str = prompts.GROUNDED, judge: Judge | None = None) -> None:
         if llm is not None and judge is not None:
             raise ConfigError("Pass Grounded an llm or a judge, not both.")
-        self._judge = judging_by(judge if judge is not None else llm if llm is not None else by_overlap, prompt)
+        chosen = llm if judge is None else judge
+        self._has_model = chosen is not None
+        self._checker = Checker(by_overlap if chosen is None else chosen, prompt)
 
     def check(self, answer: str, state: Run) -> Steps[VerificationResult]:
-        sources = state.get("sources", [])
-        found = located(answer, state.get("references", []), sources)
-        claims = [claim for *_, claim in found]
-        if not any(claim["sources"] for claim in claims):
-            return VerificationResult(
-                False, "Cite a numbered source, in square brackets, after each claim.", 0.0, "rule"
-            )
-        judged = zip(found, (yield from checked(claims, sources, self._judge)), strict=True)
-        if not (
-            unsupported := [answer[start:end] for (start, end, _), claim in judged if claim["verdict"] != "supported"]
-        ):
+        sources, references = state.get("sources", []), state.get("references", [])
+        statements = statements_in(answer, references, sources)
+        marked = [number for statement in statements for number in statement.marked]
+        cited = [source for source in sources if source["id"] in (cited_ids(references) or marked)]
+        if not cited:
+            advice = "Cite a numbered source, in square brackets, after each claim."
+            return VerificationResult(False, advice, 0.0, "rule")
+        if not self._has_model and len(statements) > 1 and statements[0].is_bare and not statements[0].marked:
+            statements.pop(0)  # Words alone cannot tell whether "Yes." is right.
+        question = state.get("task", "") if self._has_model else ""
+        context = Context(question, sources, cited, [source["id"] for source in cited])
+        unconfirmed = []
+        for statement in statements:
+            claim = yield from self._checker.check_one(statement, context)
+            if statement.code is not None:
+                unconfirmed += failed([claim])
+            elif claim["verdict"] != "supported":
+                unconfirmed.append(answer[statement.start : statement.end])
+        if not unconfirmed:
             return VerificationResult(True)
-        feedback = "\n".join([prompts.UNSUPPORTED, *(f"- {shorten(claim, 200)}" for claim in unsupported)])
-        return VerificationResult(False, feedback, 1 - len(unsupported) / len(claims), "error")
+        feedback = "\n".join([prompts.UNSUPPORTED, *(f"- {shorten(text, 200)}" for text in unconfirmed)])
+        return VerificationResult(False, feedback, 1 - len(unconfirmed) / len(statements), "error")

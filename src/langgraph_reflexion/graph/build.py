@@ -8,20 +8,18 @@ from langgraph.types import Checkpointer
 
 from ..core.errors import ConfigError
 from ..core.options import ReflexionOptions
-from ..core.prompts import Prompts
 from ..core.protocols import Actor, ChatModel, Evaluator, Judge, Node, Ranker, SearchTool, StopRule
-from ..grounding.judges import judging_by
+from ..grounding.checking import Checker
 from ..learning.learner import Learner, MemorySource
 from ..learning.simple import SimpleMemory
 from ..models.model import Model
 from ..retrieval.ranking import ranking_by
 from .entry import starting_clean
 from .internals import Graph
-from .nodes import attempt, draft, evaluate, execute_tools, revise
-from .nodes.check import checking
-from .nodes.hops import hopping, planning
-from .nodes.reading import Reader
+from .nodes import attempt, draft, evaluate, execute_tools
+from .nodes.revise import Revisor
 from .nodes.round_end import ending_round
+from .research.writers import StrongerLastWriter, UsersWriter, Writer, writer_for
 from .stage import Logic, of_state
 from .state import ReflexionState
 from .users_nodes import users_logic
@@ -128,19 +126,15 @@ def create_reflexion_graph(
 
     revising = replace(options, early_stop=False) if verifies else options  # Then only the evaluator declares success.
     if revisor is not None:
-        stages["revise"] = revise.custom_revise_logic(users("revisor", revisor), revising, room)
+        writer: Writer = UsersWriter(users("revisor", revisor), revising.early_stop)
+        stages["revise"] = Revisor(writer, None, revising, ranking_by(None), Checker(judge), room).revise
     elif researches:
-        stages["revise"] = revise.revise_logic(model(revisor_llm), options, ranker)
-        if revisor_llm is not None and options.revisor_llm_for == "last":
-            stages["revise"] = revise.last_by(stages["revise"], revise.revise_logic(model(), options, ranker), revising)
-
-    if judge is not None:
-        stages["revise"] = checking(stages["revise"], judge)
-
-    own_prompts = (options.prompts.draft, options.prompts.revise) != (Prompts.draft, Prompts.revise)
-    if options.answer == "short" and not own_prompts and all(x is None for x in (responder, revisor, revisor_llm)):
-        reader = Reader(model(), options, ranking_by(ranker), None if judge is None else judging_by(judge))
-        stages["draft"], stages["revise"] = planning(stages["draft"], reader), hopping(stages["revise"], reader)
+        strong_writes_last = revisor_llm is not None and options.revisor_llm_for == "last"
+        reader = model() if strong_writes_last else model(revisor_llm)
+        writer = writer_for(reader, options)
+        if strong_writes_last:
+            writer = StrongerLastWriter(writer, writer_for(model(revisor_llm), options), revising.early_stop)
+        stages["revise"] = Revisor(writer, reader, revising, ranking_by(ranker), Checker(judge), room).revise
 
     if evaluator is None:
         stages["revise"] = ending_round(stages["revise"], options, should_continue)

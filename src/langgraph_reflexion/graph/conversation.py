@@ -25,6 +25,7 @@ from .state import State
 SEARCH_TOOL = "reflexion_search"
 """The name on our own search messages, which are no turns of the conversation."""
 _HISTORY_SHARE = 0.3
+_TURN_TOKENS = 5
 _QUESTIONS_RECALLED = 3
 
 
@@ -72,20 +73,24 @@ def instructions(state: State) -> str:
     )
 
 
-def recent_turns(state: State, budget: Budget) -> list[BaseMessage]:
+def recent_turns(state: State, budget: Budget, share: float = _HISTORY_SHARE) -> list[BaseMessage]:
     """The latest turns that fit in a share of the budget. The last exchange is trimmed rather than left out."""
-    history, room = turns(state), budget.left * _HISTORY_SHARE
+    history = turns(state)
+    room = budget.left * share
     start = len(history)
-    while start and (room := room - estimate_tokens(history[start - 1].text) - 5) >= 0:
+    while start:
+        room -= estimate_tokens(history[start - 1].text) + _TURN_TOKENS
+        if room < 0:
+            break
         start -= 1
     while start < len(history) and not isinstance(history[start], HumanMessage):
         start += 1
     if start:
         ledger.warn("The conversation's earliest turns were left out to fit the model's window.")
-    share = 1.0 if start <= len(history) - 2 else _HISTORY_SHARE / 2
-    return [
-        type(m)(budget.take(m.text, "conversation", share)) for m in history[min(start, max(len(history) - 2, 0)) :]
-    ]
+    last_exchange = max(len(history) - 2, 0)
+    share_of_each = 1.0 if start <= len(history) - 2 else share / 2
+    kept = history[min(start, last_exchange) :]
+    return [type(turn)(budget.take(turn.text, "conversation", share_of_each)) for turn in kept]
 
 
 def transcript(messages: Sequence[BaseMessage]) -> str:

@@ -1,22 +1,22 @@
 """Fact checking, as a configuration of the research loop."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 from langgraph.types import Checkpointer
 
 from ..core.errors import ConfigError
 from ..core.options import ReflexionOptions
-from ..core.prompts import FACT_CHECK
+from ..core.profile import ModelProfile
+from ..core.prompts import FACT_CHECK, VERDICT
 from ..core.protocols import ChatModel, Judge, Ranker, SearchTool
-from ..core.records import Claim
+from ..core.records import Claim, Source
 from ..core.schemas import CheckClaim
 from ..core.text import numbers
-from ..grounding.claims import checked
-from ..grounding.judges import Judging, judging_by, text_of
+from ..grounding.checking import Checker, Context
+from ..grounding.claims import Statement
+from ..grounding.judges import text_of
 from ..grounding.references import cited_ids
 from ..models.model import Model
 from ..models.parse import as_text
@@ -24,7 +24,9 @@ from ..runtime import ledger
 from ..runtime.steps import Steps
 from .build import create_reflexion_graph
 from .internals import Graph
-from .nodes.revise import revise_logic, standing_alone
+from .nodes.revise import revisor_of
+from .research.forms import json_instructions
+from .research.writers import Material, Revision, ask_model, revision_from
 from .stage import Stage
 from .state import State
 
@@ -51,46 +53,72 @@ def create_fact_checking_graph(
     options = options or ReflexionOptions()
     if options.answer not in ("brief", "long"):
         raise ConfigError("A fact check's conclusion is its verdict, so answer must be brief or long.")
-    options = replace(options, prompts=options.prompts.over(FACT_CHECK))
+    # A claim has no hops, and is weighed as it stands.
+    profile = replace(options.profile or ModelProfile(), plans=False)
+    options = replace(options, prompts=options.prompts.over(FACT_CHECK), profile=profile)
     model = Model(llm, options)
-    amend = partial(_lead_with_verdict, model, None if judge is None else judging_by(judge))
-    revise = standing_alone(revise_logic(model, options, ranker, CheckClaim, amend), options)
+    revisor = revisor_of(_VerdictWriter(model, options, Checker(judge)), model, options, ranker)
 
     def weigh(state: State) -> Steps[State]:
-        update = yield from revise(state)
+        update = yield from revisor.revise_alone(state)
         return update | {"verdict": _verdict_of(update["current_attempt"]) if update["references"] else _UNDECIDED}
 
     return create_reflexion_graph(llm, search_tool, checkpointer, revisor=Stage("revise", weigh), options=options)
 
 
-def _verdict_of(text: str) -> str:
-    return match[1].lower() if (match := _VERDICT.match(text)) else _UNDECIDED
+@dataclass(frozen=True)
+class _VerdictWriter:
+    """Its answer opens with the verdict, and its one claim is the task."""
 
+    model: Model
+    options: ReflexionOptions
+    checker: Checker
 
-def _lead_with_verdict(
-    model: Model, judge: Judging | None, state: State, fields: Mapping[str, Any], update: State
-) -> Steps[None]:
-    attempt = update["attempts"][0]
-    ids = cited_ids(attempt["references"])
-    cited = [source for source in state["sources"] if source["id"] in ids]
-    verdict = said = _verdict_of(as_text(fields.get("verdict")) or attempt["answer"]) if cited else _UNDECIDED
-    attempt["claims"] = [Claim(text=state["task"], sources=ids, verdict="unchecked", quote="")]
-    if judge is not None:
-        attempt["claims"] = yield from checked(attempt["claims"], cited, judge)
-        found = attempt["claims"][0]["verdict"]
-        if (said == "supported") != (found == "supported") and said != _UNDECIDED:
-            verdict = "refuted" if found == "contradicted" else _UNDECIDED
+    def write(self, material: Material) -> Steps[Revision]:
+        state = material.state
+        instructions = partial(json_instructions, self.options, further_keys=VERDICT)
+        fields, shown = yield from ask_model(
+            self.model, material, instructions, CheckClaim, self.options.prompts.repair
+        )
+        revision = revision_from(fields, state, shown)
+        if fields is None:
+            return revision
+        attempt = revision.update["attempts"][0]
+        ids = cited_ids(attempt["references"])
+        cited = [source for source in state["sources"] if source["id"] in ids]
+        statement = Statement(0, len(state["task"]), state["task"], ids)
+        claim = yield from self.checker.check_one(statement, Context("", cited, cited))
+        said = _verdict_of(as_text(fields.get("verdict")) or attempt["answer"]) if cited else _UNDECIDED
+        verdict = self._upheld(said, claim, cited)
+
+        opening = _VERDICT.match(attempt["answer"])
+        reasons = attempt["answer"][opening.end() if opening else 0 :]
+        if reasons and (verdict != said or not cited):
+            reasons = f"Unverified: {reasons}"
+        attempt["answer"] = f"{verdict.capitalize()}. {reasons}".strip()
+        # A refuted claim is the finding, and no fault of the answer.
+        attempt["claims"] = [claim]
+        revision.claims = []
+        return revision
+
+    def _upheld(self, said: str, claim: Claim, cited: list[Source]) -> str:
+        """The model's verdict, unless the judge or the sources' figures speak against it."""
+        found = claim["verdict"]
+        if self.checker.has_judge:
+            if said == _UNDECIDED or (said == "supported") == (found == "supported"):
+                return said
             ledger.warn(f"The model found the claim {said}, but the judge found it {found}.")
-    elif said == "supported" and model.profile.examples:
-        # A small model agrees with a claim whatever its figures. A strong one may rightly find that 330 is "over 300".
+            return "refuted" if found == "contradicted" else _UNDECIDED
+        if said != "supported" or self.model.profile.checks_figures:  # A strong model may find that 330 is "over 300".
+            return said
         stated = numbers(text_of(cited))
-        if stated and (unsourced := numbers(state["task"]) - stated):
-            verdict = _UNDECIDED
-            ledger.warn(
-                f"The model found the claim supported, but no cited source says {', '.join(sorted(unsourced))}."
-            )
-    opening = _VERDICT.match(attempt["answer"])
-    reasons = attempt["answer"][opening.end() if opening else 0 :]
-    if reasons and (verdict != said or not cited):
-        reasons = f"Unverified: {reasons}"
-    attempt["answer"] = update["current_attempt"] = f"{verdict.capitalize()}. {reasons}".strip()
+        unsourced = ", ".join(sorted(numbers(claim["text"]) - stated))
+        if stated and unsourced:
+            ledger.warn(f"The model found the claim supported, but no cited source says {unsourced}.")
+            return _UNDECIDED
+        return said
+
+
+def _verdict_of(text: str) -> str:
+    match = _VERDICT.match(text)
+    return match[1].lower() if match else _UNDECIDED

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
+from ..core.notes import notes_of
 from ..core.records import Source
 from ..core.run import latest_claims
 from ..core.text import one_line, shorten
@@ -22,26 +23,29 @@ _MAX_REPORT_CHARS = 6_000
 
 
 def proposed(state: State) -> list[str]:
-    """A plan's first hops, the queries of the newest revision and draft, and the claims that still need evidence."""
-    hops = state.get("progress", {}).get("plan")
-    first = hops["steps"][: None if hops["compares"] else 1] if hops else []
+    """The plan's parts or first hops, the queries of the newest revision and draft, and the claims that failed."""
+    notes = notes_of(state)
+    steps = []
+    if "plan" in notes:
+        steps = notes["plan"]["steps"] if notes["plan"]["compares"] else notes["plan"]["steps"][:1]
+    first_hops = [step for step in steps if stands_alone(step, state["task"])]
     asked = [str(query) for attempt in state.get("attempts", [])[-2:] for query in attempt.get("search_queries") or []]
-    return [
-        *(step for step in first if stands_alone(step, state["task"])),
-        *asked,
-        *failed(latest_claims(state))[:_CLAIMS_SEARCHED],
-    ]
+    return [*notes.get("parts", []), *first_hops, *asked, *failed(latest_claims(state))[:_CLAIMS_SEARCHED]]
 
 
 def planned(state: State) -> list[str]:
     if turns(state):  # Only the model can tell whether the subject has changed, so its queries go as they are.
-        return unseen([subject(state), *proposed(state)], searched(state))
+        return unseen([notes_of(state).get("read_as", ""), subject(state), *proposed(state)], searched(state))
     return plan(state.get("task", ""), proposed(state), searched(state), state.get("sources", []))
 
 
 def question(state: State) -> str:
-    """The task in words that stand alone. A follow-up gets its subject from the model's queries, else from its history."""
-    return " ".join([state["task"], *proposed(state)]) if turns(state) and proposed(state) else subject(state)
+    """The task in words that stand alone. A follow-up gets its subject from the model, else from its history."""
+    if "read_as" in notes_of(state):
+        return notes_of(state)["read_as"]
+    if turns(state) and proposed(state):
+        return " ".join([state["task"], *proposed(state)])
+    return subject(state)
 
 
 def searched(state: State) -> list[str]:

@@ -1,90 +1,150 @@
-"""An answer's claims: its sentences, each with the sources that it cites and what a judge makes of them."""
+"""An answer's claims: its sentences, table rows and code blocks, each with the sources that its markers cite."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from ..core.prompts import NOT_ANSWERED
-from ..core.records import Claim, Run, Source
-from ..core.text import words
-from ..runtime.steps import Steps
-from .judges import Judging
-from .markers import find_markers, prose_of, replaced
-from .quotes import holder_of, locator, nearest_sentences
+from ..core.records import Claim, Source
+from ..core.sentences import Span, spans_in_paragraph
+from ..core.text import STOP_WORDS, words
+from .blocks import Block, blocks_of
+from .markers import Marker, find_markers, prose_of
 from .references import cited_ids
-from .sentences import sentence_spans
 
-_HEADING = re.compile(r"#.*|\*\*[^*.!?]*\*\*|.*[:：][*_]*", re.DOTALL)
-_TABLE_RULE = re.compile(r"\s*\|[\s:|-]*-[\s:|-]*\n")
-_ITEM_WORDS = 3
-
-
-def claims_in(answer: str, references: Sequence[str], sources: Sequence[Source]) -> list[Claim]:
-    return [claim for *_, claim in located(answer, references, sources)]
+_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|_{1,3}(?=[^_]*\s))(?=[^\s*])(.+?)(?<=\S)\1(?![\w*])", re.DOTALL)
+_FRAGMENT_WORDS = 3
+"""With no more words than these, an item, a bold line or an opening says nothing by itself."""
 
 
-def located(answer: str, references: Sequence[str], sources: Sequence[Source]) -> list[tuple[int, int, Claim]]:
-    """Each claim with its start and end.
+@dataclass(frozen=True)
+class Statement:
+    """A part of an answer that can be true or false."""
 
-    A sentence with no marker rests on all the answer's references.
-    Code, headings and lead-ins claim nothing, but a table's row or a short item is read with the one above it.
-    """
-    known, declared = {source["id"] for source in sources}, cited_ids(references)
-    markers = [marker for marker in find_markers(answer, declared) if known.issuperset(marker.numbers)]
-    prose = list(prose_of(answer))
-    for marker in markers:
-        prose[marker.start : marker.end] = " " * (marker.end - marker.start)
-    spans, found = sentence_spans("".join(prose)), list[tuple[int, int, Claim]]()
-    every = [number for number in declared if number in known] or [n for marker in markers for n in marker.numbers]
-    lead = ""
-    for (start, end), (following, _) in zip(spans, [*spans[1:], (len(answer), 0)], strict=False):
-        own = [marker for marker in markers if (start if found else 0) <= marker.start < following]
-        inside = [marker.moved(-start) for marker in own if start <= marker.start < end]
-        text = replaced(answer[start:end], dict.fromkeys(inside, ""))
-        is_lead = _HEADING.fullmatch(text) or _TABLE_RULE.match(answer, end)
-        is_bare_opening = start == spans[0][0] and len(words(text)) == 1  # Such as "Yes."
-        if own or not (is_lead or is_bare_opening or text == NOT_ANSWERED or not words(text)):
-            numbers = [number for marker in own for number in marker.numbers] or every
-            is_short_item = len(words(text)) <= _ITEM_WORDS and lead.rstrip("*_").endswith((":", "："))
-            needs_lead = lead and not is_lead and (text.startswith("|") or is_short_item)
-            found.append((start, end, _unchecked(f"{lead} {text}" if needs_lead else text, numbers)))
-        lead = text if is_lead else lead if text[0] in "-*+|0123456789" else ""
-    bare = replaced(answer, dict.fromkeys(markers, "")).strip()
-    return found or [(0, len(answer), _unchecked(bare, every))] * bool(bare)
+    start: int
+    end: int
+    text: str
+    """Without markers or emphasis. A table's row, a short item or a code block comes after the line that leads to it."""
+    marked: list[int]
+    """The sources that its own markers cite."""
+    is_bare: bool = False
+    """It is an opening such as "Bern." or "Yes.", which means something only after its question."""
+    code: Block | None = None
+
+    def as_claim(self, sources: Iterable[int]) -> Claim:
+        return Claim(text=self.text, sources=list(dict.fromkeys(sources)), verdict="unchecked", quote="")
 
 
-def _unchecked(text: str, numbers: list[int]) -> Claim:
-    return Claim(text=text, sources=list(dict.fromkeys(numbers)), verdict="unchecked", quote="")
-
-
-def checked(claims: Sequence[Claim], sources: Sequence[Source], judge: Judging) -> Steps[list[Claim]]:
-    """A quote is always verbatim. Where the judge's own is not, the nearest sentence stands in."""
-    by_id, found = {source["id"]: source for source in sources}, []
-    for claim in claims:
-        if not (cited := [by_id[number] for number in claim["sources"]]):
-            found.append(claim | {"verdict": "unsupported"})
-            continue
-        support = yield from judge(claim["text"], cited)
-        quote = support.quote.strip() if any(support.quote.strip() in source["content"] for source in cited) else ""
-        if support and not quote:
-            quote = next((sentence for _, sentence in nearest_sentences(claim["text"], cited, 1)), "")
-        claim = claim | {"verdict": support.verdict, "quote": quote}
-        found.append(claim | locator(holder, quote) if (holder := holder_of(claim, cited)) else claim)
-    return found
+def statements_in(answer: str, references: Sequence[str], sources: Sequence[Source]) -> list[Statement]:
+    """Headings, questions and lines that lead to a list state nothing, unless they cite a source."""
+    known = {source["id"] for source in sources}
+    markers = [marker for marker in find_markers(answer, cited_ids(references)) if known.issuperset(marker.numbers)]
+    reader = _Reader(answer, markers)
+    blocks = blocks_of(answer)
+    for block in blocks:
+        reader.read(block, is_last=block is blocks[-1])
+    return reader.statements
 
 
 def failed(claims: Sequence[Claim]) -> list[str]:
     return [claim["text"] for claim in claims if claim["verdict"] in {"unsupported", "contradicted"}]
 
 
-def caveat(run: Run) -> str:
-    """What a reader should know of a judged answer that is not complete, and why."""
-    judged = [claim for claim in run["claims"] if claim["verdict"] != "unchecked"]
-    if run["success_achieved"] or not judged:
-        return ""
-    if count := len(failed(judged)):
-        why = f"The judge confirmed {len(judged) - count} of {len(judged)} claims."
-    elif run.get("short_answer"):
-        why = "The short answer could not be confirmed from the cited passages."
-    else:
-        why = "The answer leaves a part of it open."
-    return f"The sources do not settle this question. {why}"
+class _Reader:
+    """Goes through an answer's blocks in order, and remembers the line that leads to the present one."""
+
+    def __init__(self, answer: str, markers: list[Marker]) -> None:
+        self.statements: list[Statement] = []
+        self._answer = answer
+        self._markers = markers
+        self._lead = ""
+        prose = prose_of(answer)
+        self._emphasis = _emphasis_in(prose)
+        self._prose = _blanked(prose, [*self._emphasis, *((marker.start, marker.end) for marker in markers)])
+
+    def read(self, block: Block, is_last: bool) -> None:
+        if block.kind == "code":
+            text = f"{self._lead}\n{block.code}".strip()
+            self.statements.append(Statement(block.start, block.end, text, [], code=block))
+            self._lead = ""
+        elif block.kind in {"heading", "header"}:
+            self._lead = self._text(block.start, block.end)
+            self._add_if_marked(block.start, block.end)
+        elif block.kind == "row":
+            self._add(block.start, block.end, f"{self._lead} {self._text(block.start, block.end)}")
+        else:
+            self._read_paragraph(block, is_last)
+
+    def _read_paragraph(self, block: Block, is_last: bool) -> None:
+        if block.kind == "paragraph":
+            self._lead = ""
+        starts = [block.start + start for start, _ in spans_in_paragraph(self._prose[block.start : block.end])]
+        if not starts:  # Markers on a line of their own belong to what came before.
+            if self.statements:
+                self.statements[-1].marked.extend(self._marked(block.start, block.end))
+            return
+        # Each sentence runs up to the next, so that a marker after its stop is its own.
+        for start, end in zip([block.start, *starts[1:]], [*starts[1:], block.end], strict=True):
+            text = self._text(start, end)
+            is_fragment = len(words(text)) <= _FRAGMENT_WORDS
+            is_bold_line = is_fragment and len(starts) == 1 and self._is_emphasised(block) and text[-1].isalnum()
+            leads_on = end == block.end and not is_last and (text.endswith((":", "：")) or is_bold_line)
+            if leads_on:
+                self._lead = text
+                self._add_if_marked(start, end)
+            elif text == NOT_ANSWERED or text.endswith(("?", "？")) or not words(text):
+                self._add_if_marked(start, end)
+            elif block.kind == "item" and is_fragment and self._lead:
+                self._add(start, end, f"{self._lead} {text}")
+            else:
+                self._add(start, end, text, is_bare=not self._answer[:start].strip() and _is_bare(text))
+
+    def _add(self, start: int, end: int, text: str, is_bare: bool = False) -> None:
+        marked = self._marked(start, end)
+        next_opens_at = next((first for first, last in self._emphasis if last == end and first > start), end)
+        if self._answer[next_opens_at - 1].isspace():
+            end = next_opens_at
+        end = start + len(self._answer[start:end].rstrip())
+        self.statements.append(Statement(start, end, text, marked, is_bare))
+
+    def _add_if_marked(self, start: int, end: int) -> None:
+        if self._marked(start, end):
+            self._add(start, end, self._text(start, end))
+
+    def _marked(self, start: int, end: int) -> list[int]:
+        return [number for marker in self._markers if start <= marker.start < end for number in marker.numbers]
+
+    def _is_emphasised(self, block: Block) -> bool:
+        return any(start == block.start for start, _ in self._emphasis)
+
+    def _text(self, start: int, end: int) -> str:
+        """A part of the answer without emphasis, and without markers or the space before them."""
+        text = ""
+        cuts = [(first, last, False) for first, last in self._emphasis]
+        cuts += [(marker.start, marker.end, True) for marker in self._markers]
+        for first, last, is_marker in sorted(cuts):
+            if start <= first and last <= end:
+                text += self._answer[start:first]
+                text = text.removesuffix(" ") if is_marker else text
+                start = last
+        return (text + self._answer[start:end]).strip()
+
+
+def _emphasis_in(prose: str) -> list[Span]:
+    """Where the signs are that open and close bold or italic text."""
+    spans: list[Span] = []
+    for match in _EMPHASIS.finditer(prose):
+        spans += [match.span(1), (match.end(2), match.end())]
+    return spans
+
+
+def _blanked(text: str, spans: Iterable[Span]) -> str:
+    letters = list(text)
+    for start, end in spans:
+        letters[start:end] = " " * (end - start)
+    return "".join(letters)
+
+
+def _is_bare(text: str) -> bool:
+    said = words(text)
+    return len(said) == 1 or (len(said) <= _FRAGMENT_WORDS and STOP_WORDS.isdisjoint(said))

@@ -1,15 +1,16 @@
-"""The embedded judge: an entailment model on the sentences nearest to a claim."""
+"""Judges by name, and the one that is an entailment model on the sentences nearest to a claim."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..core.protocols import ChatModel, JudgingFunction
 from ..core.records import Source, Support
-from ..models.choose import load_model
-from ..models.embedded.encoders import DEFAULT_JUDGE, encoder, entailment
+from ..models.choose import load_embedded, load_model
+from ..models.embedded.encoders import encoder, entailment
 from ..runtime.steps import run_sync
 from .judges import judging_by
 from .quotes import nearest_sentences
+from .yes_no import YesNoJudge
 
 _SENTENCES = 4
 _CLAIM_CHARS = 1_000
@@ -18,20 +19,23 @@ _GAP = "Some information was not found in the sources."
 
 
 def load_judge(name: str | None = None) -> JudgingFunction:
-    """A function `(claim, sources) -> Support`: the entailment model `embedded[:NAME]`, by default bart-large-mnli.
+    """A function `(claim, sources) -> Support`. By default it is the embedded chat model's probability of "yes".
 
-    `ollama:NAME` and `provider:NAME` name a chat model, which is asked once for each claim.
+    `embedded:NAME` is an entailment model such as facebook/bart-large-mnli. `ollama:NAME` and `provider:NAME` are chat
+    models, which are asked once for each claim.
     """
     provider, _, model = (name or "embedded").partition(":")
     if provider != "embedded":
         return _ChatJudge(load_model(name))
-    encoder(model or DEFAULT_JUDGE, "judge")
-    return EmbeddedJudge(model or DEFAULT_JUDGE)
+    if model:
+        encoder(model, "judge")
+        return EntailmentJudge(model)
+    return YesNoJudge(load_embedded())
 
 
 @dataclass(frozen=True)
-class EmbeddedJudge:
-    model: str = DEFAULT_JUDGE
+class EntailmentJudge:
+    model: str
 
     def __call__(self, claim: str, sources: Sequence[Source], /) -> Support:
         if not (near := nearest_sentences(claim, sources, _SENTENCES)):

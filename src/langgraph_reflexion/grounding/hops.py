@@ -1,24 +1,20 @@
-"""A plan's hops: filling each with earlier answers, and holding its reply to the sources that were read."""
+"""A plan's hops: each step as a question, with the answers of those before it filled in."""
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..core.records import Claim, Plan, Reading, Source
-from ..core.text import exact_words, names, term_set
-from .judges import coverage, text_of
-from .sentences import sentence_spans
+from ..core.records import Claim, Plan, Reading
 
 _EARLIER = re.compile(r"(?<!\w)#([1-9])\b")
-_ADDED_TERMS = 2
 
 
 class Hop(NamedTuple):
     query: str
     asked: str
     """The question as the model gets it."""
-    subject: str
-    """What a passage must be about."""
+    subject: str = ""
+    """The earlier answer that it goes on from."""
 
 
 def stands_alone(step: str, task: str) -> bool:
@@ -31,20 +27,17 @@ def claims_of(done: Sequence[Reading]) -> list[Claim]:
 
 
 def next_hop(plan: Plan, task: str, done: Sequence[Reading]) -> Hop:
-    if not plan["steps"]:
-        return Hop(task, task, task)
-    step, used = _filled(plan, task, done)
+    step, subject = _filled(plan, task, done)
     if plan["compares"] or not done:
-        return Hop(step, step, used or step)
-    known, latest = [claim["text"] for claim in claims_of(done)], done[-1]["answer"]
-    # A step may say "this actor" where it should say "#1".
-    hop = (
-        Hop(step, step, used)
-        if used
-        else Hop(f"{step} ({latest})", f"{known[-1]} {step}", step if names(step) else latest)
-    )
-    is_last = len(done) + 1 == len(plan["steps"])  # A plan loses the task's details, such as that it asks for a year.
-    return hop._replace(asked=" ".join([*known, task])) if is_last else hop
+        return Hop(step, step, subject)
+    known = [claim["text"] for claim in claims_of(done)]
+    query, asked = step, step
+    if not subject:  # A step may say "this actor" where it should say "#1".
+        subject = done[-1]["answer"]
+        query, asked = f"{step} ({subject})", " ".join([*known[-1:], step])
+    if len(done) + 1 == len(plan["steps"]):  # A plan loses the task's details, such as that it asks for a year.
+        asked = " ".join([*known, task])
+    return Hop(query, asked, subject)
 
 
 def _filled(plan: Plan, task: str, done: Sequence[Reading]) -> tuple[str, str]:
@@ -61,33 +54,3 @@ def _filled(plan: Plan, task: str, done: Sequence[Reading]) -> tuple[str, str]:
         return used[-1]
 
     return _EARLIER.sub(answer, steps[len(done)]), used[-1]
-
-
-def cited(fact: str, sources: Sequence[Source]) -> list[tuple[str, list[int]]]:
-    """Each sentence with the source that has most of it, and any that adds a name or several words."""
-    found = []
-    for start, end in sentence_spans(fact):
-        first, *others = sorted(sources, key=lambda source: -coverage(fact[start:end], [source]))
-        lacking, numbers = term_set(fact[start:end]) - term_set(text_of([first])), [first["id"]]
-        for source in others:
-            added = lacking & term_set(text_of([source]))
-            if len(added) >= _ADDED_TERMS or added & term_set(" ".join(names(fact))):
-                lacking, numbers = lacking - added, [*numbers, source["id"]]
-        found.append((fact[start:end], numbers))
-    return found
-
-
-def is_stated(answer: str, text: str) -> bool:
-    """Whether the text has every word of the answer. The prompts also ask for a bare yes or no."""
-    said = set(exact_words(answer))
-    return said in ({"yes"}, {"no"}) or said <= set(exact_words(text))
-
-
-def is_about(subject: str, source: Source) -> bool:
-    """Whether the source has most of a name in the subject. Asked of what it lacks, a model answers for another.
-
-    A name of one word counts only where there is no longer one, and a subject with no name fits every source.
-    """
-    found = [term_set(name) for name in ([subject] if len(exact_words(subject)) == 1 else names(subject))]
-    wanted, held = [name for name in found if len(name) > 1] or list(filter(None, found)), term_set(text_of([source]))
-    return not wanted or any(2 * len(name & held) > len(name) for name in wanted)

@@ -20,11 +20,14 @@ from ..models.budget import Budget, quoted
 from ..models.model import Model
 from ..models.parse import as_text, fields_of
 from ..models.profiles import Profile
+from ..runtime import ledger
 from ..runtime.steps import Steps, call
 from .quotes import nearest_sentences
 
 Judging = Callable[[str, Sequence[Source]], Steps[Support]]
 _COVERAGE = 0.6
+_ADDED_TERMS = 2
+_VERDICTS = ("supported", "contradicted", "unsupported", "unchecked")
 
 
 class Finding(BaseModel):
@@ -49,10 +52,8 @@ def judging_by(judge: Judge, instructions: str = prompts.GROUNDED) -> Judging:
             raise RunError(f"The judge failed. Mend it and resume. ({describe(error)})") from error
         if type(found).__name__ == "bool":  # NumPy's too.
             return Support("supported" if found else "unsupported")
-        if not isinstance(found, Support) or found.verdict not in {"supported", "contradicted", "unsupported"}:
-            raise RunError(
-                f"A judge must return a bool, or a Support with one of its three verdicts, not {found!r:.80}."
-            )
+        if not isinstance(found, Support) or found.verdict not in _VERDICTS:
+            raise RunError(f"A judge must return a bool, or a Support with one of its verdicts, not {found!r:.80}.")
         return replace(found, quote=str(found.quote or ""))
 
     return by_function
@@ -66,6 +67,22 @@ def coverage(claim: str, sources: Sequence[Source]) -> float:
     """The share of the claim's words that the sources have."""
     said = term_set(claim)
     return len(said & term_set(text_of(sources))) / len(said) if said else 1.0
+
+
+def nearest_sources(claim: str, sources: Sequence[Source]) -> list[Source]:
+    """The source that has most of the claim's words, and any other that adds a name or several words."""
+    if not sources:
+        return []
+    best, *others = sorted(sources, key=lambda source: -coverage(claim, [source]))
+    nearest = [best]
+    lacking = term_set(claim) - term_set(text_of([best]))
+    in_names = term_set(" ".join(names(claim)))
+    for source in others:
+        added = lacking & term_set(text_of([source]))
+        if len(added) >= _ADDED_TERMS or added & in_names:
+            nearest.append(source)
+            lacking -= added
+    return nearest
 
 
 def by_overlap(claim: str, sources: Sequence[Source]) -> Support:
@@ -109,6 +126,12 @@ def _by_model(model: Model, instructions: str, claim: str, sources: Sequence[Sou
         shown = Budget(profile.prompt_tokens, instructions, claim).take(text_of(sources), "source")
         return [SystemMessage(instructions), HumanMessage(f"Source: {quoted(shown)}\n\nClaim: {quoted(claim)}")]
 
-    fields = fields_of((yield from model.ask(prompt, Finding)), "supported") or {}
-    agrees = as_text(fields.get("supported")).lower().rstrip(".") in {"true", "yes"}
-    return Support("supported" if agrees else "unsupported")
+    reply = yield from model.ask(prompt, Finding)
+    fields = fields_of(reply, "supported") or {}
+    finding = as_text(fields.get("supported")).lower().rstrip(".")
+    if finding in {"true", "yes"}:
+        return Support("supported")
+    if finding in {"false", "no"}:
+        return Support("unsupported")
+    ledger.warn("The judge's reply was cut off, empty or no verdict, so a claim is unchecked.")
+    return Support("unchecked")  # type: ignore[arg-type]

@@ -6,12 +6,10 @@ A form that data has too, such as `argv[2]` or `[2, 5]`, counts only if the repl
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
-from itertools import accumulate
+from dataclasses import dataclass
 
-from markdown_it import MarkdownIt
+from .blocks import blocks_of
 
-_MARKDOWN = MarkdownIt("commonmark").disable("inline")
 _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(?:(?!\n\s*\n).){1,2000}?(?<!`)\1(?!`)", re.DOTALL)
 _BRACKET = re.compile(r"[][{}()]")
 _CANDIDATE = re.compile(r"\[(?:\^|[Ss]ources? )?([1-9]\d{0,2}(?: ?[,;–-] ?[1-9]\d{0,2})*)\](?!\([^\s()]+\))")
@@ -28,9 +26,6 @@ class Marker:
     """It is set apart from the word before it, so it cannot be an index."""
     follows_marker: bool
 
-    def moved(self, by: int) -> "Marker":
-        return replace(self, start=self.start + by, end=self.end + by)
-
 
 def numbers_in(text: str) -> list[int]:
     spans = [(int(first), int(last or first)) for first, last in re.findall(r"(\d+)(?: ?[–-] ?(\d+))?", text)]
@@ -41,13 +36,11 @@ def prose_of(text: str) -> str:
     """The text with its code blanked out, at the same length."""
     if not any(sign in text for sign in ("`", "~~~", "    ", "\t")):
         return text
-    starts = [0, *accumulate(len(line) for line in re.findall(r"[^\r\n]*(?:\r\n|\r|\n|\Z)", text))]
     parts, done = [], 0
-    for token in _MARKDOWN.parse(text):
-        if token.type in {"fence", "code_block"} and token.map:
-            start, end = (starts[line] for line in token.map)
-            parts += [text[done:start], "\n" * (end - start)]
-            done = end
+    for block in blocks_of(text):
+        if block.kind == "code":
+            parts += [text[done : block.start], "\n" * (block.end - block.start)]
+            done = block.end
     return _CODE_SPAN.sub(lambda span: "`" * len(span[0]), "".join(parts) + text[done:])
 
 

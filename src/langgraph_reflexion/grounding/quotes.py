@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.records import Claim, Source
+from ..core.sentences import sentence_spans
 from ..core.text import term_set
-from .sentences import sentence_spans
 
 _SENTENCE_CHARS = 600
 _SOURCE_CHARS = 100_000

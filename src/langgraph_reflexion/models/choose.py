@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
 
+    from .embedded.chat import ChatEmbedded
+
 logger = logging.getLogger(__name__)
 _EARLIER_DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _PROVIDER_SETTINGS = ("_API_KEY", "_API_BASE", "_BASE_URL", "_API_URL", "_ENDPOINT", "_API_VERSION", "_TOKEN")
@@ -35,7 +37,9 @@ def load_model(name: str | None = None) -> "BaseChatModel":
         logger.info("Model: %s on Ollama at %s", llm.model, without_passwords(llm.base_url or ""))
         return llm
     if provider == "embedded":
-        return _embedded(model)
+        embedded = load_embedded(model)
+        logger.info("Model: %s, embedded", embedded.model)
+        return embedded
     advice = "Name a model as ollama:NAME, embedded[:NAME] or provider:NAME."
     if not model:
         raise ConfigError(f"Unknown model {name!r}. {advice}")
@@ -50,12 +54,11 @@ def load_model(name: str | None = None) -> "BaseChatModel":
     return hosted
 
 
-def _embedded(model: str) -> "BaseChatModel":
+def load_embedded(model: str = "") -> "ChatEmbedded":
     llama_cpp()
     from .embedded.chat import DEFAULT_MODEL, ChatEmbedded
     from .embedded.weights import is_cached
 
-    logger.info("Model: %s, embedded", model or DEFAULT_MODEL)
     try:
         return ChatEmbedded(model or DEFAULT_MODEL).load()
     except RunError as error:

@@ -8,9 +8,9 @@ from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.exceptions import ModelRefusalError
-from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models import BaseChatModel, BaseLanguageModel
 from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.runnables import Runnable, RunnableSequence
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableSequence
 from langchain_core.runnables.config import ensure_config, merge_configs
 from langgraph.errors import GraphBubbleUp
 from pydantic import BaseModel
@@ -33,6 +33,8 @@ Prompt = Callable[[Profile], Sequence[BaseMessage]]
 Schema = type[BaseModel] | None
 Stream = BaseCallbackHandler | None
 
+ANSWER_TAG = "reflexion:answer"
+"""On a call whose reply is streamed as the answer."""
 _DEFAULT_TIMEOUT = 600.0
 _SHRINKS = 4
 _SHAPES_REPLY = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "format")
@@ -60,6 +62,16 @@ class Model:
     @property
     def profile(self) -> Profile:
         return profile_of(unwrapped(self._llm), self._options)
+
+    @property
+    def bare(self) -> object:
+        """The model without its wrappers, as the current run configures it."""
+        return unwrapped(self._llm).model
+
+    @property
+    def writes_prose(self) -> bool:
+        """A stand-in that is no LangChain model may know what to reply only from the schema that it is given."""
+        return isinstance(self.bare, BaseLanguageModel) or not hasattr(self.bare, "with_structured_output")
 
     def ask(self, prompt: Prompt, schema: Schema = None, sample: int = 0, stream: Stream = None) -> Steps[Reply]:
         """`sample` counts the tries at one question: each after the first is sampled differently. `stream` hears tokens."""
@@ -96,8 +108,12 @@ class Model:
             self._options.model_timeout or bare.settings.get("deadline") or _DEFAULT_TIMEOUT,
             _Listener(),
         )
-        callbacks: list[BaseCallbackHandler] = [listener, stream] if stream else [listener]
-        config = [merge_configs(ensure_config(), {"callbacks": callbacks})] if isinstance(runnable, Runnable) else []
+        ours = (
+            RunnableConfig(callbacks=[listener, stream], tags=[ANSWER_TAG])
+            if stream
+            else RunnableConfig(callbacks=[listener])
+        )
+        config = [merge_configs(ensure_config(), ours)] if isinstance(runnable, Runnable) else []
         can_stream = (
             stream and config and getattr(type(bare.model), "_stream", None) not in (None, BaseChatModel._stream)
         )

@@ -44,7 +44,7 @@ def fields_of(reply: Reply, key: str, prose: bool = True) -> dict[str, Any] | No
         return _having(reply.data, key)
     for start in list(_OBJECT_START.finditer(text))[:20]:
         candidate = _closed(text[start.start() :])
-        if candidate is None and not _names(text, key):
+        if candidate is None and not names_key(text, key):
             break
         if candidate is None:
             # Stray quotes also hide the closing brace. Then the reply must at least look finished.
@@ -53,11 +53,12 @@ def fields_of(reply: Reply, key: str, prose: bool = True) -> dict[str, Any] | No
         if found := _having(_repaired(candidate), key):
             return found
     bare = text.removeprefix("```json").strip("` \n")
-    is_json = re.match(r"""\{|\[\s*(?:["'{\[\]]|\Z)""", bare) or _names(text, key)
+    is_json = re.match(r"""\{|\[\s*(?:["'{\[\]]|\Z)""", bare) or names_key(text, key)
     return None if reply.cut_off or is_json or not bare or not prose else {key: written}
 
 
-def _names(text: str, key: str) -> bool:
+def names_key(text: str, key: str) -> bool:
+    """Whether the text has the key as JSON writes it."""
     return re.search(rf"""["']{re.escape(key)}["']\s*:""", text, re.IGNORECASE) is not None
 
 

@@ -16,12 +16,14 @@ UNKNOWN_WINDOW = 128_000
 _OLLAMA_WINDOW = 4096  # What a server gives unless asked for more. It cuts a longer prompt silently.
 _ROOM_FOR_EXAMPLES = 2048
 _EVIDENCE_SHARE = 0.4
+_HISTORY_SHARE, _SMALL_HISTORY_SHARE = 0.3, 0.1
 
 _MEASURED = {
     "smollm2": ModelProfile(examples=True, evidence_share=1 / 6, max_sources=4),
     "smollm3": ModelProfile(examples=True, max_sources=5, thinking=False),
-    "granite-3.3-2b": ModelProfile(examples=True, max_sources=5, drafts=False),
+    "granite-3.3-2b": ModelProfile(examples=True, evidence_share=0.25, max_sources=5, drafts=False, plans=True),
 }
+_ANSWERABLE_FROM = {"ibm-granite/granite-3.3-2b-instruct": -100.0}
 _SMALL = ModelProfile(examples=True, max_sources=5)
 _SMALL_BILLIONS = 4
 _SIZE_TAG = re.compile(r"[:_-](\d+(?:\.\d+)?)b\b")
@@ -34,6 +36,18 @@ class Profile:
     window: int
     reply_tokens: int
     examples: bool
+    """Worked examples come before the request, as earlier turns."""
+    terse: bool
+    """Instructions are short, and those for an answer stand next to the question."""
+    repeats_itself: bool
+    """Shown a wrong answer of its own, the model writes it again."""
+    checks_figures: bool
+    """The model notices when a claim's figures differ from a source's."""
+    plans: bool
+    answerable_from: float | None
+    """Below these log-odds that the sources hold the answer, none is written. None for a model that we have not measured."""
+    history_share: float
+    """The most of a prompt's room that a conversation's earlier turns may take."""
     evidence_share: float
     max_sources: int | None
     drafts: bool
@@ -49,7 +63,7 @@ class Profile:
         return min(options.evidence_tokens or int(self.window * self.evidence_share), self.prompt_tokens)
 
     def prompts(self, options: ReflexionOptions) -> Prompts:
-        return options.prompts.over(TERSE) if self.examples else options.prompts
+        return options.prompts.over(TERSE) if self.terse else options.prompts
 
     def opening(self, instructions: str, examples: Examples) -> list[BaseMessage]:
         """The part of a prompt that never changes, and that a server can therefore cache."""
@@ -65,10 +79,17 @@ def profile_of(bare: Bare, options: ReflexionOptions) -> Profile:
         return next((value for layer in layers if (value := getattr(layer, name)) is not None), default)
 
     window, thinking = options.context_tokens or first("window", UNKNOWN_WINDOW), first("thinking")
+    is_small = first("examples", False)
     return Profile(
         window=window,
         reply_tokens=min(first("reply_tokens", window // (2 if thinking else 4)), window * 3 // 4),
-        examples=first("examples", False),
+        examples=is_small,
+        terse=is_small,
+        repeats_itself=is_small,
+        checks_figures=not is_small,
+        plans=first("plans", is_small and options.answer == "short"),
+        answerable_from=_ANSWERABLE_FROM.get(bare.name),
+        history_share=_SMALL_HISTORY_SHARE if is_small else _HISTORY_SHARE,
         evidence_share=first("evidence_share", _EVIDENCE_SHARE),
         max_sources=first("max_sources"),
         drafts=first("drafts", True),

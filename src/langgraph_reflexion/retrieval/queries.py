@@ -23,14 +23,9 @@ def clean(queries: Iterable[str]) -> list[str]:
 
 
 def unseen(queries: Iterable[str], searched: Iterable[str]) -> list[str]:
-    """Queries that differ, in more than order and grammar, from those searched and from each other."""
-    seen, fresh = {_key(query) for query in searched}, []
-    for query in queries:
-        query = shorten(one_line(query), limits.QUERY_CHARS)
-        if (key := _key(query)) and key not in seen:
-            seen.add(key)
-            fresh.append(query)
-    return fresh
+    """The queries that have not been searched, each once. Only white space may differ between two that are the same."""
+    seen = {_as_sent(query) for query in searched}
+    return [query for query in dict.fromkeys(map(_as_sent, queries)) if query and query not in seen]
 
 
 def plan(task: str, proposed: Iterable[str], searched: Sequence[str], sources: Sequence[Source]) -> list[str]:
@@ -67,5 +62,5 @@ def _leads_in(task: str, source: Source) -> list[str]:
     ]
 
 
-def _key(query: str) -> frozenset[str]:
-    return term_set(query) or frozenset(words(query))
+def _as_sent(query: str) -> str:
+    return shorten(one_line(query), limits.QUERY_CHARS)

@@ -1,11 +1,14 @@
-"""`draft` in a research run: a first answer, its critique, and what to search for."""
+"""`draft` in a research run: what to search for, from a plan or from a first answer and its critique."""
 
 from functools import partial
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
+from ...core.notes import notes_of
 from ...core.options import ReflexionOptions
+from ...core.prompts import Prompts
 from ...core.protocols import ChatModel
+from ...core.run import noted
 from ...core.schemas import AnswerQuestion
 from ...core.text import fit, one_line
 from ...learning.guidance import examples_as_text, examples_for, guidance
@@ -15,9 +18,12 @@ from ...models.model import Model
 from ...models.profiles import Profile
 from ...runtime.steps import Steps
 from .. import conversation, searches
+from ..research import attempts
+from ..research.asking import today
+from ..research.plan import plan_of
+from ..research.prompt import Instructions, opening
 from ..stage import Logic, Stage
 from ..state import State, applied
-from . import research
 
 _ATTEMPTS_SHOWN = 6
 
@@ -29,20 +35,28 @@ def create_initial_responder(llm: ChatModel, *, options: ReflexionOptions | None
 
 
 def draft_logic(model: Model, options: ReflexionOptions) -> Logic:
+    has_own_prompt = options.prompts.draft != Prompts.draft
+
     def draft(state: State) -> Steps[State]:
+        is_planned = "plan" in notes_of(state)
+        if is_planned and not state.get("evaluations"):
+            return begin_round(state, {})
+        if model.profile.plans and not is_planned and not has_own_prompt:
+            notes = yield from plan_of(state, model)
+            return begin_round(state, {"progress": noted(state, notes)})
         if not model.profile.drafts and not conversation.turns(state):
             return begin_round(state, {})
         prompt, retries = partial(_prompt, state, options), len(state.get("evaluations", []))
         fields = yield from ask_for_answer(model, prompt, AnswerQuestion, options.prompts.repair, retries)
         # Without a readable draft the round is still worth its search: the task itself is a query.
-        return begin_round(state, research.from_reply(state, fields) if fields else {})
+        return begin_round(state, attempts.from_reply(state, fields) if fields else {})
 
     return draft
 
 
 def custom_draft_logic(responder: Logic) -> Logic:
     def draft(state: State) -> Steps[State]:
-        return begin_round(state, research.from_user(state, (yield from responder(state))))
+        return begin_round(state, attempts.from_user(state, (yield from responder(state))))
 
     return draft
 
@@ -57,21 +71,21 @@ def begin_round(state: State, update: State) -> State:
 
 def _prompt(state: State, options: ReflexionOptions, profile: Profile) -> list[BaseMessage]:
     prompts = profile.prompts(options)
-    opening, budget = research.opening(state, profile, prompts.draft, prompts.draft_examples)
+    messages, budget = opening(state, profile, Instructions(prompts.draft, prompts.draft_examples))
     advice = guidance(state, options, budget)
     examples = examples_as_text(examples_for(state), budget)
     history = conversation.transcript(conversation.recent_turns(state, budget))
     blind = options.retry == "resample" and state.get("evaluations")
     earlier = "" if blind else budget.take(_earlier_attempts(state, budget.left), "list of earlier attempts")
     parts = [
-        research.today(),
+        today(),
         examples,
         history,
         earlier and f"Earlier attempts, latest first:\n{earlier}",
         f"Question: {state.get('task', '')}",
         advice,
     ]
-    return [*opening, HumanMessage("\n\n".join(filter(None, parts)))]
+    return [*messages, HumanMessage("\n\n".join(filter(None, parts)))]
 
 
 def _earlier_attempts(state: State, room: int) -> str:

@@ -1,162 +1,185 @@
-"""`revise`: rewrite the answer against the best evidence, and keep only references that were retrieved."""
+"""`revise`: write an answer from the best evidence, and hold each of its claims to that evidence."""
 
-from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage
-
+from ...core.notes import Notes, notes_of
 from ...core.options import ReflexionOptions
-from ...core.prompts import LONG, UNSUPPORTED
 from ...core.protocols import ChatModel, Ranker
-from ...core.records import Progress, Source
-from ...core.run import best_answer, is_last_round, is_revision, latest_claims, noted
-from ...core.schemas import ReviseAnswer
+from ...core.records import Attempt, Claim, Plan, Source
+from ...core.run import best_answer, is_revision, latest_claims, noted
+from ...core.schemas import Reflection
 from ...core.stop import stop_reason
-from ...core.text import words
-from ...grounding.claims import failed
-from ...grounding.gaps import lacks_nothing
-from ...learning.guidance import examples_as_text, examples_for, guidance
-from ...models.answers import ask_for_answer
-from ...models.budget import guarded, quoted
+from ...core.text import shorten
+from ...grounding.checking import Checked, Checker, Context
+from ...grounding.claims import failed, statements_in
+from ...grounding.references import cited_ids, reference
 from ...models.model import Model
-from ...models.profiles import Profile
+from ...models.profiles import Profile, profile_of
 from ...models.streaming import AnswerWords
-from ...retrieval import packing
-from ...retrieval.ranking import ranking_by
+from ...models.wrappers import Bare
+from ...retrieval.ranking import Ranking, ranking_by
 from ...runtime.steps import Steps
-from .. import conversation, searches
-from ..stage import Logic, Stage, token_writer
+from .. import searches
+from ..research.attempts import has_new_source
+from ..research.evidence import Evidence, choose_evidence
+from ..research.findings import Findings, HopReader
+from ..research.writers import Material, Revision, Writer, needs_rewording, writer_for
+from ..stage import Stage, token_writer
 from ..state import State, applied, merged
-from . import forms, research
-from .execute_tools import Room, with_evidence
+from .execute_tools import Room, room_of, with_evidence
 
-Amend = Callable[[State, Mapping[str, Any], State], Steps[None]]
-"""May change a revision's update, given the state and the reply's fields."""
-_NO_FINDINGS = Progress(unreadable=False, nothing_missing=False, unsupported=False, unchanged=False)
+_CRITIQUE_CHARS = 600
 
 
 def create_revisor(llm: ChatModel, *, options: ReflexionOptions | None = None, ranker: Ranker | None = None) -> Stage:
     """The `revise` node. It sets `success_achieved` when nothing is missing and a retrieved source is cited."""
     options = options or ReflexionOptions()
-    return Stage("revise", standing_alone(revise_logic(Model(llm, options), options, ranker), options))
+    model = Model(llm, options)
+    return Stage("revise", revisor_of(writer_for(model, options), model, options, ranker).revise_alone)
 
 
-def standing_alone(logic: Logic, options: ReflexionOptions) -> Logic:
-    """Add what the stop rule makes of the revision itself, for a graph that has its own limits on rounds and tokens."""
-
-    def revise(state: State) -> Steps[State]:
-        update = yield from logic(state)
-        reason = stop_reason({"progress": update["progress"]}, options)
-        return update | {"stop_reason": reason, "success_achieved": reason == "complete"} if reason else update
-
-    return revise
+def revisor_of(writer: Writer, model: Model, options: ReflexionOptions, ranker: Ranker | None) -> "Revisor":
+    """One that has no judge, for use as a node of any graph."""
+    return Revisor(writer, model, options, ranking_by(ranker), Checker(None), partial(room_of, model, options))
 
 
-def revise_logic(
-    model: Model,
-    options: ReflexionOptions,
-    ranker: Ranker | None,
-    schema: type[ReviseAnswer] | None = None,
-    amend: Amend | None = None,
-) -> Logic:
-    rank = ranking_by(ranker)
+@dataclass(frozen=True)
+class Revisor:
+    writer: Writer
+    model: Model | None
+    """The model that the evidence is chosen for, and that answers a plan's hops. A user's revisor has none."""
+    options: ReflexionOptions
+    rank: Ranking
+    checker: Checker
+    room: Room
 
-    def revise(state: State) -> Steps[State]:
-        state, update = with_evidence(state, model.profile.evidence_tokens(options))
-        ranked = yield from rank(
-            searches.question(state),
-            state["sources"],
-            state.get("progress", {}).get("found", {}),
-            searches.proposed(state),
-        )
-        shown: list[Source] = []
+    @property
+    def profile(self) -> Profile:
+        return self.model.profile if self.model else profile_of(Bare(None), self.options)
 
-        def prompt(profile: Profile) -> list[BaseMessage]:
-            messages, shown[:] = _prompt(state, ranked, options, profile)
-            return messages
+    def revise(self, state: State) -> Steps[State]:
+        state, gathered = with_evidence(state, self.room())
+        stream = AnswerWords(token_writer("revise")) if self.options.stream_answer and self.model else None
 
-        stream = AnswerWords(token_writer("revise")) if options.stream_answer else None
-        form, retries = schema or forms.request_for(options, model.profile)[2], len(state.get("evaluations", []))
-        fault_in = partial(forms.fault_in, options.answer)
-        fields = yield from ask_for_answer(model, prompt, form, options.prompts.repair, retries, fault_in, stream)
-        findings = _NO_FINDINGS | {"unreadable": fields is None}
-        if fields is not None:
-            update |= research.from_reply(state, fields, state["sources"])
-            update["attempts"][0] |= forms.parts_of(options.answer, fields)
+        evidence = yield from choose_evidence(state, self.options, self.profile, self.rank)
+        findings = yield from self._answer_hops(evidence, stream)
+        notes = evidence.notes(self.profile)
+        if findings.readings:
+            notes["readings"] = findings.readings
+        if self._has_nothing_new(evidence, findings):
+            notes["unchanged"] = True
+            return merged(gathered, best_answer(state), {"progress": noted(state, notes)})
+
+        revision = yield from self.writer.write(Material(state, evidence, findings, stream))
+        update = merged(gathered, revision.update)
+        attempt = _new_revision(update)
+        checked = Checked()
+        if attempt is not None:
             if stream:
-                stream.reach(fields["answer"])  # For a model that does not stream.
-            if amend:
-                yield from amend(state, fields, update)
-            missing, queries = research.critique_in(fields).missing, update["attempts"][0]["search_queries"]
-            is_done = (
-                lacks_nothing(fields, missing, queries) and update["attempts"][0].get("short_answer", "") is not None
-            )
-            findings["nothing_missing"] = is_done and bool(update["references"])
-            findings["unchanged"] = _is_unchanged(state, update["current_attempt"], shown)
-        return merged(update, best_answer(applied(state, update)), {"progress": noted(state, findings)})
+                stream.reach(attempt["answer"])  # For a model that does not stream.
+            sources = applied(state, update)["sources"]
+            checked = yield from self._check(attempt, revision, notes_of(state).get("read_as", state["task"]), sources)
+            _attach(checked.claims, attempt, sources)
+            if findings.open_query:
+                attempt["search_queries"].append(findings.open_query)
+            if not revision.reviews_itself:
+                update |= _critique(attempt, is_open=checked.admits_gap or not revision.lacks_nothing)
 
-    return revise
+        after = applied(state, update)
+        notes |= _what_is_open(state, after, revision, checked)
+        return merged(update, best_answer(after), {"progress": noted(state, notes)})
+
+    def revise_alone(self, state: State) -> Steps[State]:
+        """With what the stop rule makes of the revision itself, for a graph with its own limits on rounds and tokens."""
+        update = yield from self.revise(state)
+        reason = stop_reason({"progress": update["progress"]}, self.options)
+        if reason is None:
+            return update
+        return update | {"stop_reason": reason, "success_achieved": reason == "complete"}
+
+    def _answer_hops(self, evidence: Evidence, stream: AnswerWords | None) -> Steps[Findings]:
+        plan: Plan | None = notes_of(evidence.state).get("plan")
+        if self.model is None or plan is None:
+            return Findings()
+        facts_are_the_answer = self.options.answer == "short" and not needs_rewording(evidence.state, self.options)
+
+        def on_fact(findings: Findings) -> None:
+            if stream and facts_are_the_answer:
+                stream.reach(findings.as_prose())
+
+        reader = HopReader(self.model, self.checker, evidence, on_fact)
+        yield from reader.follow(plan)
+        if facts_are_the_answer:
+            yield from reader.ask_whole_question(plan)
+        return reader.findings
+
+    def _has_nothing_new(self, evidence: Evidence, findings: Findings) -> bool:
+        """Whether the last revision waits for evidence, and none has come."""
+        state = evidence.state
+        if not self.options.early_stop or not notes_of(state).get("awaits_evidence"):
+            return False
+        if findings.readings != notes_of(state).get("readings", {}):
+            return False
+        return not has_new_source(state, evidence.shown(self.profile))
+
+    def _check(self, attempt: Attempt, revision: Revision, question: str, sources: list[Source]) -> Steps[Checked]:
+        if revision.claims is not None:
+            return Checked(revision.claims)
+        if "claims" in attempt and not self.checker.has_judge:  # Our own revisor, inside a user's, has given them.
+            return Checked()
+        declared = cited_ids(attempt["references"])
+        context = Context(
+            question, sources, revision.shown, declared if declared or revision.lists_references else None
+        )
+        statements = statements_in(attempt["answer"], attempt["references"], sources)
+        return (yield from self.checker.check(statements, context))
 
 
-def last_by(strong: Logic, usual: Logic, options: ReflexionOptions) -> Logic:
-    """Revise with the usual model, but have the strong one write whichever revision turns out to be the last."""
-
-    def revise(state: State) -> Steps[State]:
-        if not is_last_round(state):
-            update = yield from usual(state)
-            if not stop_reason({"progress": update["progress"]}, options):
-                return update
-        return (yield from strong(state))
-
-    return revise
+def _attach(claims: list[Claim], attempt: Attempt, sources: list[Source]) -> None:
+    """Give the attempt its claims, and a reference to each source that one of them stands on."""
+    cited = set(cited_ids(attempt["references"]))
+    for claim in claims:
+        if failed([claim]) and not claim["quote"]:  # Any other source was only our guess.
+            claim["sources"] = [number for number in claim["sources"] if number in cited]
+    cited.update(number for claim in claims for number in claim["sources"])
+    attempt["claims"] = claims or attempt.get("claims", [])
+    attempt["references"] = [reference(source) for source in sources if source["id"] in cited]
 
 
-def custom_revise_logic(revisor: Logic, options: ReflexionOptions, room: Room) -> Logic:
-    """A user's revisor declares success itself, as `success_achieved`."""
-
-    def revise(state: State) -> Steps[State]:
-        state, found = with_evidence(state, room())
-        update = yield from revisor(state)
-        update.pop("iteration", None)  # The graph counts rounds.
-        said = update.pop("stop_reason", None)
-        if said == "complete" and not options.early_stop:
-            update["success_achieved"] = False  # Our own revisor said so, inside theirs.
-        findings = _NO_FINDINGS | {"unreadable": said == "unparseable", "unchanged": said == "stalled"}
-        update = found | research.from_user(state, update, update.get("sources", state["sources"]))
-        return merged(update, best_answer(applied(state, update)), {"progress": noted(state, findings)})
-
-    return revise
+def _new_revision(update: State) -> Attempt | None:
+    attempts = update.get("attempts")
+    return attempts[-1] if attempts and is_revision(attempts[-1]) else None
 
 
-def _is_unchanged(state: State, answer: str, shown: list[Source]) -> bool:
-    previous = [attempt["answer"] for attempt in state.get("attempts", []) if is_revision(attempt)]
-    saw_new = any(source["id"] in state.get("progress", {}).get("new_sources", []) for source in shown)
-    return bool(previous) and not saw_new and words(previous[-1]) == words(answer)
+def _critique(attempt: Attempt, is_open: bool) -> State:
+    """What the checks found, in the form of a model's own critique."""
+    missing = "; ".join(attempt["search_queries"]) or ("a source that answers it" if is_open else "nothing")
+    superfluous = " ".join(failed(attempt["claims"])) or "nothing"
+    critique = str(Reflection(missing=missing, superfluous=shorten(superfluous, _CRITIQUE_CHARS)))
+    return {"reflections": [critique], "current_reflection": critique}
 
 
-def _prompt(
-    state: State, ranked: list[Source], options: ReflexionOptions, profile: Profile
-) -> tuple[list[BaseMessage], list[Source]]:
-    attempts, (instructions, worked, _) = state.get("attempts"), forms.request_for(options, profile)
-    opening, budget = research.opening(state, profile, instructions, worked)
-    unsupported = budget.take("\n".join(f"- {quoted(claim)}" for claim in failed(latest_claims(state))), "claims", 0.2)
-    advice = guidance(state, options, budget)
-    examples = examples_as_text(examples_for(state), budget)
-    history = conversation.transcript(conversation.recent_turns(state, budget))
-    draft = budget.take((attempts and attempts[-1].get("answer")) or state.get("current_attempt", ""), "draft", 0.3)
-    critique = budget.take(state.get("current_reflection", ""), "critique", 0.2)
-    focus = " ".join([searches.question(state), *searches.proposed(state)])
-    shown = packing.pack(ranked, focus, min(profile.evidence_tokens(options), budget.left), profile.max_sources)
-    parts = [
-        research.today(),
-        examples,
-        history,
-        draft and guarded(f"Unchecked draft: {draft}\n{critique}".strip()),
-        "Sources:\n" + (packing.listed(shown) or "None were found. Say what you could not verify."),
-        unsupported and f"{UNSUPPORTED}\n{unsupported}",
-        f"Question: {state.get('task', '')}",
-        LONG if options.answer == "long" and profile.examples else "",  # Or it follows its brief examples.
-        advice,
-    ]
-    return [*opening, HumanMessage("\n\n".join(filter(None, parts)))], shown
+def _what_is_open(before: State, after: State, revision: Revision, checked: Checked) -> Notes:
+    """The facts that the stop rule needs."""
+    attempt = _new_revision(revision.update)
+    has_failed = bool(failed(checked.claims))
+    notes = Notes(
+        unreadable=revision.is_unreadable,
+        unsupported=has_failed or checked.admits_gap,
+        nothing_missing=revision.lacks_nothing and bool(attempt and attempt["references"]),
+        unchanged=revision.is_unchanged,
+        awaits_evidence=False,
+    )
+    if revision.reviews_itself or attempt is None:
+        return notes
+    notes["shown"] = [source["id"] for source in revision.shown]
+    notes["nothing_missing"] = notes["nothing_missing"] and not attempt["search_queries"]
+    if has_failed:
+        # One rewrite can drop a claim. A second would need a new source.
+        was_a_rewrite = bool(failed(latest_claims(before)))
+        notes["unchanged"] = was_a_rewrite and not has_new_source(before, revision.shown)
+    else:
+        notes["awaits_evidence"] = True
+        notes["unchanged"] = not searches.planned(after)
+    return notes

@@ -5,10 +5,10 @@ from langgraph.graph import END
 from ...core.errors import ConfigError
 from ...core.options import ReflexionOptions
 from ...core.protocols import StopRule
-from ...core.run import best_answer, is_revision
+from ...core.run import best_answer
 from ...core.stop import stop_reason
 from ...core.text import shorten
-from ...grounding.claims import claims_in, failed
+from ...grounding.claims import failed
 from ...runtime import ledger
 from ...runtime.steps import Steps, call
 from .. import conversation
@@ -33,8 +33,6 @@ def ending_round(logic: Logic, options: ReflexionOptions, should_continue: StopR
         if reason is None:
             return update if options.redraft else begin_round(state, update)
         best = best_answer(after)
-        if "claims" not in best and any(map(is_revision, after.get("attempts", []))):
-            best["claims"] = claims_in(best["current_attempt"], best["references"], after.get("sources", []))
         for claim in failed(best.get("claims", [])):
             ledger.warn(f"No cited source supports this claim: {shorten(claim, 200)!r}")
         update = merged(update, best)

@@ -1,5 +1,6 @@
 """A LangChain chat model that needs no server, key or account."""
 
+import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, Self
@@ -16,10 +17,13 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ConfigDict
 
+from ...runtime import ledger
 from . import engine
 from .tools import as_plain_turns, read_reply, reply_schema
 
 DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
+_LIKELIEST_TOKENS = 12
+_LEAST_PROBABILITY = 1e-9
 
 
 class ChatEmbedded(BaseChatModel):
@@ -56,6 +60,22 @@ class ChatEmbedded(BaseChatModel):
 
     def _complete(self, request: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
         return engine.stream(self.model, self.num_ctx, request)
+
+    def log_odds_of_yes(self, messages: list[BaseMessage]) -> float:
+        """How much likelier the reply is to begin with "yes" than with "no", as a natural logarithm."""
+        request = {
+            "messages": convert_to_openai_messages(messages),
+            "chat_template_kwargs": {"enable_thinking": False},
+            "temperature": 0,
+            "max_tokens": 1,
+            "logprobs": True,
+            "top_logprobs": _LIKELIEST_TOKENS,
+        }
+        events = list(self._complete(request))
+        usage = events[-1]["usage"]
+        cached = usage["prompt_tokens_details"]["cached_tokens"]
+        ledger.spend(input_tokens=usage["prompt_tokens"] - cached, output_tokens=usage["completion_tokens"])
+        return math.log(_probability_of("yes", events) / _probability_of("no", events))
 
     def _stream(
         self,
@@ -125,6 +145,14 @@ class ChatEmbedded(BaseChatModel):
                 return {"raw": message, "parsed": None, "parsing_error": error}
 
         return model | RunnableLambda(with_raw) if include_raw else model | parser
+
+
+def _probability_of(word: str, events: list[dict[str, Any]]) -> float:
+    """That of a one-token reply being the word, in any case and with any space."""
+    scored = [choice["logprobs"] for event in events for choice in event["choices"] if choice.get("logprobs")]
+    tokens = scored[0]["content"][0]["top_logprobs"] if scored else []
+    spellings = (token for token in tokens if token["token"].strip().lower() == word)
+    return _LEAST_PROBABILITY + sum(math.exp(token["logprob"]) for token in spellings)
 
 
 def _message(event: dict[str, Any]) -> AIMessageChunk:

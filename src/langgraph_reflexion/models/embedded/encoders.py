@@ -14,7 +14,6 @@ from .weights import Conversion, converted, discard
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-DEFAULT_JUDGE = "facebook/bart-large-mnli"
 _CHARS_READ = 10_000  # Far more than the 512 tokens that such a model takes.
 
 

@@ -22,7 +22,7 @@ from . import hardware
 from .weights import discard, find_weights
 
 logger = logging.getLogger(__name__)
-_SLOTS = 3
+_SLOTS = 4
 _slots: dict[str, int] = {}
 _engines: dict[tuple[str, int], Any] = {}
 _loading = threading.Lock()

@@ -13,16 +13,39 @@ from ...core.schemas import ReviseAnswer, ShortAnswer
 from ...grounding.markers import find_markers, replaced
 from ...models.answers import answer_text
 from ...models.profiles import Profile
+from .prompt import Instructions
 
 
-def request_for(options: ReflexionOptions, profile: Profile) -> tuple[str, prompts.Examples, type[BaseModel]]:
-    """The revisor's instructions, worked examples and schema."""
+def prose_instructions(options: ReflexionOptions, profile: Profile) -> Instructions:
+    """A small model is asked for no searches: its plan and the checks give those."""
+    given = profile.prompts(options)
+    length = prompts.LONG if options.answer == "long" else ""
+    if not profile.terse:
+        return Instructions(_lines(given.revise, length, prompts.ASK_FOR_SEARCHES), given.revise_examples)
+    reminder = _lines(prompts.WRITE_AT_LENGTH, length) if length else prompts.WRITE_BRIEFLY
+    return Instructions(given.revise, given.revise_examples, reminder)
+
+
+def json_instructions(options: ReflexionOptions, profile: Profile, further_keys: str = "") -> Instructions:
     form, given = options.answer, profile.prompts(options)
     if isinstance(form, type):
-        more = f"\n{prompts.STRUCTURED} {json.dumps(form.model_json_schema(), ensure_ascii=False)}"
-        return given.revise + more, given.revise_examples, _with_result(form)
-    more = {"long": f"\n{prompts.LONG}", "short": f"\n{prompts.SHORT}"}.get(form, "")
-    return given.revise + more, given.revise_examples, ShortAnswer if form == "short" else ReviseAnswer
+        for_form = f"{prompts.STRUCTURED} {json.dumps(form.model_json_schema(), ensure_ascii=False)}"
+    else:
+        for_form = {"long": prompts.LONG, "short": prompts.SHORT}.get(form, "")
+    system = _lines(given.revise, prompts.AS_JSON, for_form, further_keys)
+    examples = given.revise_examples or prompts.JSON_EXAMPLES
+    # A small model would keep to the length of its brief examples.
+    return Instructions(system, examples, prompts.LONG if form == "long" and profile.terse else "")
+
+
+def schema_of(form: AnswerForm) -> type[BaseModel]:
+    if isinstance(form, type):
+        return _with_result(form)
+    return ShortAnswer if form == "short" else ReviseAnswer
+
+
+def _lines(*texts: str) -> str:
+    return "\n".join(filter(None, texts))
 
 
 @cache

@@ -1,37 +1,20 @@
-"""What `draft` and `revise` share in a research run: the prompt's start, and turning a reply into a checked attempt."""
+"""Turning a model's reply, or a user's update, into an attempt whose references are checked."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date
 from typing import Any, cast
 
-from langchain_core.messages import BaseMessage
-
-from ...core.prompts import Examples
+from ...core.notes import notes_of
 from ...core.records import Attempt, Source
-from ...core.run import next_num
+from ...core.run import is_revision, next_num
 from ...core.schemas import Reflection
-from ...core.text import shorten
+from ...core.text import one_line, shorten
 from ...grounding import references
 from ...models.answers import answer_text
-from ...models.budget import Budget
 from ...models.parse import as_text, as_texts
-from ...models.profiles import Profile
 from ...retrieval import queries
-from .. import conversation
 from ..state import State
 
 _CRITIQUE_CHARS = 600
-
-
-def opening(state: State, profile: Profile, instructions: str, examples: Examples) -> tuple[list[BaseMessage], Budget]:
-    """The messages before the request, and the room that they and the task leave."""
-    messages = profile.opening("\n\n".join(filter(None, [instructions, conversation.instructions(state)])), examples)
-    return messages, Budget(profile.prompt_tokens, state.get("task", ""), *(message.text for message in messages))
-
-
-def today() -> str:
-    """A question about an age, a deadline or the latest of anything depends on it."""
-    return f"Today is {date.today().isoformat()}."
 
 
 def critique_in(fields: Mapping[str, Any]) -> Reflection:
@@ -61,6 +44,19 @@ def from_user(state: State, update: State, sources: Sequence[Source] | None = No
     attempt["answer"] = answer_text(answer if is_new or not attempts else attempt.get("answer"))
     attempt["search_queries"] = as_texts(attempt.get("search_queries"))
     return update | _checked(state, attempt, sources)
+
+
+def has_new_source(state: State, shown: Sequence[Source]) -> bool:
+    """Whether a prompt shows anything that the last revision's did not."""
+    notes = notes_of(state)
+    ids = {source["id"] for source in shown}
+    return not ids.isdisjoint(notes.get("new_sources", [])) or not ids.issubset(notes.get("shown", ids))
+
+
+def repeats_the_last(state: State, answer: str, shown: Sequence[Source]) -> bool:
+    """Whether a revision saw nothing new, and says what the one before it said."""
+    earlier = [attempt["answer"] for attempt in state.get("attempts", []) if is_revision(attempt)]
+    return bool(earlier) and one_line(earlier[-1]) == one_line(answer) and not has_new_source(state, shown)
 
 
 def _checked(state: State, fields: dict[str, Any], sources: Sequence[Source] | None) -> State:

@@ -1,0 +1,69 @@
+"""How a research answer is scored. Both arms are held to the same rules."""
+
+import re
+import string
+from collections import Counter
+from typing import Any
+
+from langgraph_reflexion.core.text import contains
+
+Row = dict[str, Any]
+_LACKS = re.compile(
+    r"\b(sources?|documents?|passages?|texts?|context|information)\b[^.]*\b(not|no|don't|doesn't)\b[^.]*"
+    r"\b(answer|contain|provide|mention|specif|include|state|say|detail|discuss|address|offer|list|describe|cover|hold)"
+    r"|\bno (\w+ ){0,2}(information|mention)\b|\bnot (\w+ )?(mentioned|specified|stated|provided|available) in\b",
+    re.IGNORECASE,
+)
+
+
+def normal(text: str) -> list[str]:
+    """HotpotQA's normalisation: lower case, no punctuation, no articles. Citation markers go too."""
+    text = re.sub(r"\[\d+\]", " ", text).lower().translate(str.maketrans("", "", string.punctuation))
+    return re.sub(r"\b(a|an|the)\b", " ", text).split()
+
+
+def word_f1(answer: str, references: list[str]) -> float:
+    said = Counter(normal(answer))
+    wanted = [Counter(normal(reference)) for reference in references]
+    return max(2 * (said & words).total() / (said.total() + words.total()) for words in wanted)
+
+
+def accepted(question: Row) -> list[list[str]]:
+    return [normal(answer) for answer in (question["expected"], *question.get("aliases", []))]
+
+
+def is_exact(answer: str, question: Row) -> bool:
+    return normal(answer) in accepted(question)
+
+
+def declines(answer: str) -> bool:
+    """Whether the first sentence says that the sources lack the answer."""
+    return _LACKS.search(re.split(r"(?<=\.)\s", answer.strip())[0]) is not None
+
+
+def group_of(name: str, question: Row) -> str:
+    if name == "clapnq":
+        return "answerable" if question["answers"] else "unanswerable"
+    return question.get("kind") or question.get("answerability") or name
+
+
+def of(name: str, answer: str, question: Row) -> Row:
+    row: Row = {"answer": answer, "declines": declines(answer)}
+    if name == "uv-docs":
+        has_patterns = all(re.search(pattern, answer) for pattern in question["patterns"])
+        row["right"] = has_patterns if question["patterns"] else row["declines"]
+    elif name == "clapnq" and question["answers"]:
+        row["f1"] = word_f1(answer, question["answers"])
+    elif name == "mtrag":
+        row["f1"] = word_f1(answer, [question["answer"]])
+    elif "expected" in question:
+        # The titles after a refusal may hold the expected words by chance.
+        row["right"] = not row["declines"] and any(contains(normal(answer), words) for words in accepted(question))
+    return row
+
+
+def quotes_in_evidence(claims: list[Row], question: Row) -> list[bool]:
+    """For each quote of an answerable question, whether it is, holds or is part of a labelled sentence."""
+    evidence = [normal(sentence) for sentences in question["evidence"] for sentence in sentences]
+    quotes = [normal(claim["quote"]) for claim in claims if claim["quote"] and evidence]
+    return [any(contains(quote, x) or contains(x, quote) for x in evidence) for quote in quotes]

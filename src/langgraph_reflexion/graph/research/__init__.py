@@ -1,0 +1,1 @@
+"""The parts of a research round: its plan, its evidence and its writers."""

@@ -1,0 +1,55 @@
+"""The small questions that a model is asked on the way to an answer."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from langchain_core.messages import BaseMessage, HumanMessage
+from pydantic import BaseModel
+
+from ...core import prompts
+from ...core.records import Source
+from ...grounding.yes_no import about_sources
+from ...models.answers import Fields
+from ...models.budget import guarded
+from ...models.model import Model, Prompt
+from ...models.parse import fields_of
+from ...models.profiles import Profile
+from ...runtime import ledger
+from ...runtime.steps import Steps, call
+
+
+def today() -> str:
+    """A question about an age, a deadline or the latest of anything depends on it."""
+    return f"Today is {date.today().isoformat()}."
+
+
+def with_examples(instructions: str, examples: prompts.Examples, request: str) -> Prompt:
+    def prompt(profile: Profile) -> list[BaseMessage]:
+        return [*profile.opening(instructions, examples), HumanMessage(request)]
+
+    return prompt
+
+
+def ask_for_fields(model: Model, prompt: Prompt, schema: type[BaseModel], key: str) -> Steps[Fields]:
+    """The fields of a JSON reply that has `key`. There are none if it cannot be read."""
+    reply = yield from model.ask(prompt, schema)
+    fields = fields_of(reply, key, prose=False)
+    if fields is None:
+        ledger.warn("The model's reply to one step was cut off, empty or unparseable, so that step has no result.")
+    return fields or {}
+
+
+def may_be_answered(model: Model, questions: Sequence[str], shown: Sequence[Source]) -> Steps[bool]:
+    """False only if the model is sure that the sources answer none of the questions.
+
+    Told to say so in its answer, a small model mostly invents one. Its odds on a yes or no are a far better guide.
+    """
+    least_odds, log_odds_of_yes = model.profile.answerable_from, getattr(model.bare, "log_odds_of_yes", None)
+    if least_odds is None or log_odds_of_yes is None:
+        return True
+    for question in questions:
+        messages = about_sources(shown, f"Question: {guarded(question)}\n\n{prompts.ANSWERABLE}")
+        log_odds = yield call(log_odds_of_yes, messages)
+        if log_odds >= least_odds:
+            return True
+    return False

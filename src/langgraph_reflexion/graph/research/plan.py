@@ -1,0 +1,49 @@
+"""A model that plans splits the question in place of writing a draft."""
+
+from langchain_core.messages import BaseMessage
+
+from ...core import prompts
+from ...core.notes import Notes
+from ...core.records import Plan
+from ...core.schemas import MAX_HOPS, HopPlan
+from ...core.text import fit, one_line
+from ...grounding.hops import stands_alone
+from ...models.budget import guarded
+from ...models.model import Model
+from ...models.parse import as_texts
+from ...runtime.steps import Steps
+from .. import conversation
+from ..state import State
+from .asking import ask_for_fields, with_examples
+
+_TURNS_SHOWN = 4
+_TURN_TOKENS = 70
+_TASK_TOKENS = 600
+
+
+def plan_of(state: State, model: Model) -> Steps[Notes]:
+    """A chain or a comparison becomes hops, and unrelated questions become parts. A simple question needs neither."""
+    history = conversation.turns(state)
+    prompt = with_examples(prompts.PLAN, prompts.PLAN_EXAMPLES, _request(state["task"], history))
+    fields = yield from ask_for_fields(model, prompt, HopPlan, "steps")
+    steps = [one_line(step) for step in as_texts(fields.get("steps"))[:MAX_HOPS]]
+    notes = Notes(plan=Plan(steps=[], compares=False))
+    whole_steps = [step for step in steps if stands_alone(step, state["task"])]
+    if history and whole_steps:
+        notes["read_as"] = " ".join(whole_steps)
+    if len(steps) <= 1:
+        return notes
+    compares = fields.get("compares") is True
+    if fields.get("separate") is True and not compares and whole_steps == steps:
+        notes["parts"] = steps
+    else:
+        notes["plan"] = Plan(steps=steps, compares=compares)
+    return notes
+
+
+def _request(task: str, history: list[BaseMessage]) -> str:
+    question = guarded(fit(task, _TASK_TOKENS))
+    if not history:
+        return question
+    openings = [type(turn)(one_line(fit(turn.text, _TURN_TOKENS))) for turn in history[-_TURNS_SHOWN:]]
+    return f"{conversation.transcript(openings)}\n\nFollow-up: {question}"

@@ -1,0 +1,243 @@
+"""The one step of `revise` that varies: who writes the answer, and in what form."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol
+
+from langchain_core.messages import BaseMessage
+
+from ...core import prompts
+from ...core.notes import notes_of
+from ...core.options import ReflexionOptions
+from ...core.records import Claim, Source
+from ...core.run import is_last_round
+from ...core.text import one_line, shorten
+from ...grounding.gaps import lacks_nothing
+from ...models.answers import Fields, ask_for_answer, without_searches
+from ...models.model import Model, Schema
+from ...models.profiles import Profile
+from ...models.streaming import AnswerWords
+from ...runtime.steps import Steps
+from .. import conversation, searches
+from ..stage import Logic
+from ..state import State
+from . import attempts, forms
+from .asking import may_be_answered
+from .evidence import Evidence
+from .findings import Findings
+from .prompt import Instructions, revision_prompt
+
+_NEARBY_TITLES = 3
+
+
+@dataclass(frozen=True)
+class Material:
+    """What there is to write from."""
+
+    state: State
+    evidence: Evidence
+    findings: Findings
+    stream: AnswerWords | None
+
+
+@dataclass
+class Revision:
+    """What a writer made of it."""
+
+    update: State
+    """It holds the new attempt, whose references are checked, unless there is none."""
+    shown: list[Source]
+    lacks_nothing: bool = False
+    is_unreadable: bool = False
+    is_unchanged: bool = False
+    reviews_itself: bool = False
+    """It came with a critique of its own. Otherwise the checks give it one."""
+    lists_references: bool = False
+    claims: list[Claim] | None = field(default=None)
+    """Given only where they are already checked."""
+
+
+class Writer(Protocol):
+    def write(self, material: Material) -> Steps[Revision]: ...
+
+
+def writer_for(model: Model, options: ReflexionOptions) -> Writer:
+    if options.answer == "short":
+        return FindingsWriter(options, otherwise=StructuredWriter(model, options))
+    if isinstance(options.answer, type):
+        return StructuredWriter(model, options)
+    return ProseWriter(model, options)
+
+
+@dataclass(frozen=True)
+class ProseWriter:
+    """The model writes Markdown. Inside a JSON string, a small one would flatten its code and stop at the first quote."""
+
+    model: Model
+    options: ReflexionOptions
+
+    def write(self, material: Material) -> Steps[Revision]:
+        if not self.model.writes_prose:
+            return (yield from StructuredWriter(self.model, self.options).write(material))
+        state = material.state
+        shown = material.evidence.shown(self.model.profile)
+        if not material.findings.answer and not state.get("evaluations"):
+            questions = notes_of(state).get("parts") or [searches.question(state)]
+            is_worth_writing = yield from may_be_answered(self.model, questions, shown)
+            if not is_worth_writing:
+                return _not_answered(material, shown)
+        instructions = partial(forms.prose_instructions, self.options)
+        fields, shown = yield from ask_model(self.model, material, instructions, None, prompts.AS_PROSE)
+        return revision_from(fields, state, shown)
+
+
+@dataclass(frozen=True)
+class StructuredWriter:
+    """The model writes JSON: the answer, its critique, and whatever the form of answer adds."""
+
+    model: Model
+    options: ReflexionOptions
+
+    def write(self, material: Material) -> Steps[Revision]:
+        form = self.options.answer
+        instructions = partial(forms.json_instructions, self.options)
+        repair, fault_in = self.options.prompts.repair, partial(forms.fault_in, form)
+        fields, shown = yield from ask_model(
+            self.model, material, instructions, forms.schema_of(form), repair, fault_in
+        )
+        revision = revision_from(fields, material.state, shown)
+        if fields is not None:
+            attempt = revision.update["attempts"][0]
+            attempt |= forms.parts_of(form, fields)
+            if form == "short" and attempt["short_answer"] is None:
+                revision.lacks_nothing = False
+        return revision
+
+
+@dataclass(frozen=True)
+class FindingsWriter:
+    """The hops' facts are a short answer's text as they stand, unless something else must shape it."""
+
+    options: ReflexionOptions
+    otherwise: Writer
+
+    def write(self, material: Material) -> Steps[Revision]:
+        state, findings = material.state, material.findings
+        if "plan" not in notes_of(state) or needs_rewording(state, self.options):
+            return (yield from self.otherwise.write(material))
+        text = findings.as_prose() if findings.answer else f"{findings.as_prose()} {prompts.NOT_ANSWERED}".strip()
+        revision = _composed(text, material, material.evidence.ranked)
+        revision.update["attempts"][0]["short_answer"] = findings.answer or None
+        revision.lacks_nothing = findings.is_confirmed
+        return revision
+
+
+@dataclass(frozen=True)
+class StrongerLastWriter:
+    """The usual writer revises, but the strong one writes whichever revision turns out to be the last."""
+
+    usual: Writer
+    strong: Writer
+    early_stop: bool
+
+    def write(self, material: Material) -> Steps[Revision]:
+        if not is_last_round(material.state):
+            revision = yield from self.usual.write(material)
+            stops_early = self.early_stop and (revision.lacks_nothing or revision.is_unchanged)
+            if not stops_early and not revision.is_unreadable:
+                return revision
+        return (yield from self.strong.write(material))
+
+
+@dataclass(frozen=True)
+class UsersWriter:
+    """A user's revisor, which declares success itself, as `success_achieved`."""
+
+    revisor: Logic
+    early_stop: bool
+
+    def write(self, material: Material) -> Steps[Revision]:
+        state = material.state
+        update = yield from self.revisor(state)
+        update.pop("iteration", None)  # The graph counts rounds.
+        reason = update.pop("stop_reason", None)  # Our own revisor gives one, inside theirs.
+        if reason == "complete" and not self.early_stop:
+            update["success_achieved"] = False
+        sources = update.get("sources", state["sources"])
+        return Revision(
+            attempts.from_user(state, update, sources),
+            sources,
+            is_unreadable=reason == "unparseable",
+            is_unchanged=reason == "stalled",
+            reviews_itself=True,
+            lists_references=any("references" in part for part in [update, *(update.get("attempts") or [])]),
+        )
+
+
+def needs_rewording(state: State, options: ReflexionOptions) -> bool:
+    """Whether a short answer must heed more than the sources: instructions, lessons, examples or feedback."""
+    has_own_prompt = options.prompts.revise != prompts.Prompts.revise
+    guidance = [state.get("lessons_used"), state.get("examples_used"), state.get("evaluations")]
+    return has_own_prompt or bool(conversation.instructions(state)) or any(guidance)
+
+
+def ask_model(
+    model: Model,
+    material: Material,
+    instructions: Callable[[Profile], Instructions],
+    schema: Schema,
+    repair: str,
+    fault_in: Callable[[Fields], str] = lambda fields: "",
+) -> Steps[tuple[Fields | None, list[Source]]]:
+    """The reply's fields, and the sources that its prompt showed."""
+    shown: list[Source] = []
+
+    def prompt(profile: Profile) -> list[BaseMessage]:
+        messages, shown[:] = revision_prompt(material.evidence, material.findings, instructions(profile), profile)
+        return messages
+
+    retries = len(material.state.get("evaluations", []))
+    fields = yield from ask_for_answer(model, prompt, schema, repair, retries, fault_in, material.stream)
+    return fields, shown
+
+
+def revision_from(fields: Fields | None, state: State, shown: list[Source]) -> Revision:
+    """A reply as a revision. One that was asked for in prose may have come as JSON all the same, and the reverse."""
+    if fields is None:
+        return Revision({}, shown, is_unreadable=True)
+    is_prose = fields.keys() == {"answer"}
+    if is_prose:
+        answer, queries = without_searches(fields["answer"])
+        fields = {"answer": answer or prompts.NOT_ANSWERED, "search_queries": queries}
+    update = attempts.from_reply(state, fields, state["sources"])
+    queries = update["attempts"][0]["search_queries"]
+    if is_prose:
+        is_done = not queries and prompts.NOT_ANSWERED not in fields["answer"]
+    else:
+        is_done = lacks_nothing(fields, attempts.critique_in(fields).missing, queries)
+    return Revision(
+        update,
+        shown,
+        lacks_nothing=is_done,
+        is_unchanged=attempts.repeats_the_last(state, update["current_attempt"], shown),
+        reviews_itself=not is_prose,
+        lists_references="references" in fields,
+    )
+
+
+def _not_answered(material: Material, shown: list[Source]) -> Revision:
+    """The plain statement, with what was found on the way or nearby."""
+    sentences = [material.findings.as_prose(), prompts.NOT_ANSWERED]
+    titles = list(dict.fromkeys(shorten(one_line(source["title"]), 80) for source in shown if source["title"].strip()))
+    if titles and not material.findings.facts:
+        sentences.append(f"The nearest passages are about: {'; '.join(titles[:_NEARBY_TITLES])}.")
+    return _composed(" ".join(filter(None, sentences)), material, shown)
+
+
+def _composed(text: str, material: Material, shown: list[Source]) -> Revision:
+    """A text of our own, whose only claims are the hops' facts."""
+    facts = material.findings.facts
+    fields = {"answer": text, "references": [str(number) for claim in facts for number in claim["sources"]]}
+    update = attempts.from_reply(material.state, fields, material.state["sources"])
+    return Revision(update, shown, claims=facts)

@@ -1,0 +1,65 @@
+"""The default judge: the embedded chat model's probability of answering "yes"."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import exp
+from typing import TYPE_CHECKING, ClassVar
+
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+
+from ..core import prompts
+from ..core.records import Source, Support
+from ..core.text import estimate_tokens, fit
+from ..models.budget import guarded
+from ..retrieval import packing
+from .judges import coverage, text_of
+
+if TYPE_CHECKING:
+    from ..models.embedded.chat import ChatEmbedded
+
+# Log-odds of "yes", set on the tuning part of RAGTruth. Between "supported" and "failed" the judge is not sure.
+_SUPPORTED_FROM = 0.0
+_FAILED_BELOW = -4.5
+# A weaker "no" counts only with a second opinion: the sources also lack a good share of the claim's words.
+_DOUBTED_BELOW = -0.8
+_FEW_WORDS_BELOW = 0.65
+_GAP_FROM = 0.0
+_SOURCE_TOKENS = 2_600
+_CLAIM_TOKENS = 500
+
+
+def about_sources(sources: Sequence[Source], request: str) -> list[BaseMessage]:
+    """A small model's prompt. The sources come first, so that the engine reads them once for every request."""
+    return [SystemMessage(prompts.TERSE.revise), HumanMessage(f"{listing(sources)}\n\n{request}")]
+
+
+def listing(sources: Sequence[Source]) -> str:
+    return "Sources:\n" + (packing.listed(list(sources)) or "None were found. Say what you could not verify.")
+
+
+@dataclass(frozen=True)
+class YesNoJudge:
+    model: "ChatEmbedded"
+    keeps_sources_read: ClassVar[bool] = True
+
+    def __call__(self, claim: str, sources: Sequence[Source], /) -> Support:
+        log_odds = self.log_odds(claim, sources)
+        probability = 1 / (1 + exp(-log_odds))
+        if log_odds >= _SUPPORTED_FROM:
+            return Support("supported", score=probability)
+        is_seconded = log_odds < _DOUBTED_BELOW and coverage(claim, sources) < _FEW_WORDS_BELOW
+        if log_odds < _FAILED_BELOW or is_seconded:
+            return Support("unsupported", score=probability)
+        return Support("unchecked", score=probability)  # type: ignore[arg-type]
+
+    def log_odds(self, claim: str, sources: Sequence[Source]) -> float:
+        if estimate_tokens(text_of(sources)) > _SOURCE_TOKENS:
+            nearest_first = sorted(sources, key=lambda source: -coverage(claim, [source]))
+            sources = packing.pack(nearest_first, claim, _SOURCE_TOKENS // 2, None)
+        request = f"{prompts.SUPPORTED}\nSentence: {guarded(fit(claim, _CLAIM_TOKENS))}"
+        return self.model.log_odds_of_yes(about_sources(sources, request))
+
+    def admits_gap(self, sentence: str) -> bool:
+        """Whether a sentence says that the sources lack something."""
+        request = f"{prompts.IS_A_GAP}\n\nSentence: {guarded(fit(sentence, _CLAIM_TOKENS))}"
+        return self.model.log_odds_of_yes([HumanMessage(request)]) >= _GAP_FROM
