@@ -1,20 +1,24 @@
 """A real MCP client on real subprocesses."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from langgraph_reflexion import Memory
+from langgraph_reflexion.core.files import cache_folder
 from tests.scripted import PARIS, TASK
 
 RULE = "Run the migrations before the integration tests."
+OURS = {"REFLEXION_EMBEDDINGS": "none", "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
 
 
 def server(*args, **env):
     command = ["-m", "langgraph_reflexion", "mcp", "--memory", "lessons.db", *args]
-    return Client(StdioServerParameters(command=sys.executable, args=command, env=env, cwd=Path.cwd()))
+    return Client(StdioServerParameters(command=sys.executable, args=command, env={**OURS, **env}, cwd=Path.cwd()))
 
 
 async def use(client, tool, **arguments):
@@ -41,12 +45,39 @@ def test_two_servers_share_one_file_and_stay_in_their_namespace():
             assert (await use(first, "memory_stats"))["counts"]["retired"] == 1
             assert "no lesson" in await use(first, "retire_lesson", lesson_id=hidden.id, reason="x")
             assert "vague" in await use(first, "propose_lesson", text="Be careful.")
-            await use(first, "record_feedback", run_id=recalled["run_id"], passed=False, correction="make clean")
+            await use(
+                first, "record_feedback", run_id=recalled["run_id"], passed=False, correction="make clean", by="bo"
+            )
             (example,) = (await use(second, "recall_lessons", task="Mend it", task_type="ci"))["examples"]
             assert (example["task"], example["answer"]) == ("Mend the build", "make clean")
+            progress = (await use(first, "memory_stats"))["task_types"]["ci"]
+            assert (progress["runs"], progress["complaint_rate"]) == (2, 0.5)
             assert "no run" in await use(first, "record_feedback", run_id="nope", passed=True)
 
     asyncio.run(main())
+
+
+def recalled_by(task, *args, **env):
+    async def main():
+        async with server(*args, **env) as client:
+            return await use(client, "recall_lessons", task=task)
+
+    return [example["answer"] for example in asyncio.run(main())["examples"]]
+
+
+def test_a_server_recalls_from_a_shared_namespace_and_writes_its_own():
+    with Memory("lessons.db", "team") as team:
+        team.add_example("Mend the build", "make clean")
+        assert recalled_by("Mend the build", "--namespace", "ann", "--shared", "team") == ["make clean"]
+        assert (len(team.episodes()), len(team.scoped("ann").episodes())) == (0, 1)
+
+
+@pytest.mark.real
+def test_a_server_recalls_by_meaning():
+    with Memory("lessons.db") as memory:
+        memory.add_example("My car will not start", "garage")
+    cache = {"REFLEXION_CACHE": str(cache_folder())}
+    assert recalled_by("The vehicle's engine is dead", REFLEXION_EMBEDDINGS="", **cache) == ["garage"]
 
 
 def test_research_reports_progress(ollama):

@@ -1,7 +1,6 @@
 """The memory, and research, as an MCP server (extra `mcp`)."""
 
 import asyncio
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -12,12 +11,15 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from .core.errors import ReflexionError, describe
-from .core.labels import check_label, check_tags
 from .core.options import ReflexionOptions
-from .core.records import Run
+from .core.records import Run, ShownLesson
+from .core.run import start_of
 from .graph.internals import Graph
+from .learning.learner import Learner
 from .learning.memory import Memory
 from .memory.records import Lesson, Status
+from .runtime import ledger
+from .runtime.steps import run_sync
 
 _INSTRUCTIONS = (
     "Keeps lessons across tasks. Before a task, call recall_lessons. Once a real check (tests, a linter, the user) has "
@@ -25,7 +27,7 @@ _INSTRUCTIONS = (
     "judges or corrects the result, call record_feedback."
 )
 _READS = ToolAnnotations(read_only_hint=True)
-_SHOWN = {"id", "text", "kind", "status", "task_type", "tags", "feedback", "passes", "failures", "reason", "why"}
+_SHOWN = {"id", "text", "kind", "status", "is_comment", "task_type", "tags", "feedback", "passes", "failures", "reason"}
 TaskType = Annotated[str | None, Field(description="A short, stable name for this kind of task, such as 'sql'.")]
 
 
@@ -42,27 +44,42 @@ def _shown(lesson: Lesson) -> dict[str, Any]:
     return {key: value for key, value in lesson.summary().items() if key in _SHOWN}
 
 
+def _recalled(memory: Memory, lesson: ShownLesson) -> dict[str, Any]:
+    """A comment on this very task may have no lesson of its own."""
+    stored = _shown(memory.get(lesson["id"])) if lesson["id"] else {"text": lesson["text"], "is_comment": True}
+    return stored | {"why": lesson["why"]}
+
+
+def _begun(learner: Learner, task: str, task_type: str | None, tags: tuple[str, ...], k: int) -> Run:
+    """The client does the work out of our sight, so the run is recorded at once. If no word follows, it counts as silent."""
+    run = start_of({"task": task, "task_type": task_type, "tags": tags})
+    with ledger.opened("recall") as account:
+        run |= run_sync(learner.before(run, lessons=k))
+        run_sync(learner.after(run, instructions=""))
+    return run | {"warnings": account.warnings}
+
+
 def create_server(memory: Memory, graph: Graph | Callable[[], Graph] | None = None) -> MCPServer:
     """A function for the graph is called at the first question, so that loading models does not hold up the handshake."""
     server = MCPServer("reflexion", instructions=_INSTRUCTIONS)
+    learner = Learner(memory, ReflexionOptions(lesson_tokens=1000))
 
     @server.tool(annotations=ToolAnnotations(destructive_hint=False))
     def recall_lessons(
         task: str, task_type: TaskType = None, tags: tuple[str, ...] = (), k: Annotated[int, Field(ge=1, le=20)] = 3
     ) -> dict[str, Any]:
         """Call this before starting a task, to see lessons and examples from similar ones. Keep the run_id, the lessons' ids
-        and `withheld` for record_outcome. A candidate is still unproven."""
+        and `withheld` for record_outcome. A candidate is still unproven, and a comment is what a person said about one
+        earlier task."""
         with _readable():
-            run = Run(
-                run_id=uuid.uuid4().hex, task=task, task_type=check_label("task_type", task_type), tags=check_tags(tags)
-            )
-            run |= memory.begin_run(run, ReflexionOptions(lesson_tokens=1000), k=k)
-            lessons = [_shown(memory.get(x["id"] or "")) | {"why": x["why"]} for x in run["lessons_used"]]
+            run = _begun(learner, task, task_type, tags, k)
+            lessons = [_recalled(memory, lesson) for lesson in run["lessons_used"]]
         return {
             "run_id": run["run_id"],
             "lessons": lessons,
             "withheld": run["lessons_withheld"],
             "examples": run["examples_used"],
+            "warnings": run["warnings"],
         }
 
     @server.tool(annotations=ToolAnnotations(idempotent_hint=True, destructive_hint=False))
@@ -82,11 +99,13 @@ def create_server(memory: Memory, graph: Graph | Callable[[], Graph] | None = No
             return {"counted": counted, "lessons": [_shown(memory.get(lesson_id)) for lesson_id in lesson_ids]}
 
     @server.tool(annotations=ToolAnnotations(idempotent_hint=True, destructive_hint=False))
-    def record_feedback(run_id: str, passed: bool, comment: str = "", correction: str | None = None) -> dict[str, Any]:
+    def record_feedback(
+        run_id: str, passed: bool, comment: str = "", correction: str | None = None, by: str | None = None
+    ) -> dict[str, Any]:
         """Call this when the user judges a run's result, however much later. It overrules any earlier verdict. `comment`
-        is their advice for next time, and `correction` the right answer, which is kept as an example."""
+        is their advice for next time, and `correction` the right answer, which is kept as an example. `by` is their name."""
         with _readable():
-            episode = memory.feedback(run_id, passed=passed, comment=comment, correction=correction)
+            episode = memory.feedback(run_id, passed=passed, comment=comment, correction=correction, by=by)
             return {"passed": episode.passed, "lessons": [_shown(memory.get(x)) for x in episode.lessons_learned]}
 
     @server.tool(annotations=ToolAnnotations(destructive_hint=False))

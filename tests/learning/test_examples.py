@@ -32,7 +32,7 @@ def route(memory, task, *answers, right=None, **settings):
     llm, right = MockLLM(answers), right or answers[-1]
     graph = create_reflexion_graph(
         llm,
-        evaluator=lambda answer: VerificationResult(answer == right, "Wrong queue."),
+        evaluator=lambda answer: VerificationResult(answer == right, "Wrong queue.", kind="verdict"),
         memory=memory,
         reflector_llm=MockLLM(["{}"] * 3),
         **settings,

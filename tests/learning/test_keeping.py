@@ -40,7 +40,7 @@ def test_a_stated_rule_is_kept(rule, answer):
         "no such table: orders",
         'Traceback (most recent call last):\n  File "x.py", line 1\nKeyError: 1',
         'OperationalError: near "most": syntax error',
-        "Wrong queue.",
+        "Wrong, try again.",
         "expected 42, got 41",
         "The product of six and seven is 42.",
     ],
@@ -78,7 +78,7 @@ def test_the_reflector_sees_the_standing_instructions_the_examples_and_the_pass(
 
 def test_a_small_model_does_not_reflect_on_a_verdict_and_does_not_repeat_itself():
     options = ReflexionOptions(profile=ModelProfile(examples=True))
-    result = reflexion(MockLLM(["a", "A.", "b"]), task="Pick", verify=lambda x: x == "b", options=options)
+    result = reflexion(MockLLM(["a", " a ", "b"]), task="Pick", verify=lambda x: x == "b", options=options)
     assert [attempt["answer"] for attempt in result.state["attempts"]] == ["a", "b"]
 
 

@@ -65,7 +65,8 @@ def test_without_an_evaluator_only_the_episode_is_recorded(memory):
     lesson, llm = memory.add("Name the capital of a country before its history."), MockLLM([DRAFT, DONE])
     create_reflexion_graph(llm, search, memory=memory).invoke({"task": TASK})
     assert lesson.text in prompt(llm, 1)
-    assert (memory.lessons(), [episode.passed for episode in memory.episodes()]) == ([lesson], [None])
+    assert [(x.id, x.passes, x.failures) for x in memory.lessons()] == [(lesson.id, 0, 0)]
+    assert [episode.passed for episode in memory.episodes()] == [None]
 
 
 def test_a_store_that_fails_mid_run_costs_only_a_warning(memory):

@@ -51,7 +51,7 @@ def test_it_retries_learns_and_leaves_the_thread_clean(run, create):
         middleware = [ReflexionMiddleware(iso_date, memory=memory, task_type="dates")]
         agent = create(llm, middleware=middleware, checkpointer=MemorySaver())
         first, second = (run(agent, asked(task), THREAD) for task in ("When?", "And the fair?"))
-        assert [lesson.status for lesson in memory.lessons()] == ["active"]
+        assert [(lesson.text, lesson.passes) for lesson in memory.lessons()] == [(RULE, 1)]
     assert [(x["reflexion"]["passed"], x["reflexion"]["attempts"]) for x in (first, second)] == [(True, 2), (True, 1)]
     assert llm.calls[1][-1].text == f"When?\n\n{RULE}" and llm.calls[2][-1].text.endswith(RULE)
     assert said(second) == ["When?", GOOD, "And the fair?", "2021-03-04"] and "reflexion_turn" not in second

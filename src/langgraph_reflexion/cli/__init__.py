@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..core.errors import ConfigError, ReflexionError, StoreError, describe
-from . import examples, lessons, many, serve, single
+from . import examples, lessons, many, runs, serve, single
 from .terminal import note, showing_notices
 
 app = typer.Typer(
@@ -25,6 +25,8 @@ app.command()(examples.feedback)
 app.command()(examples.forget)
 app.add_typer(lessons.app, name="lessons")
 app.add_typer(examples.app, name="examples")
+app.add_typer(runs.app, name="runs")
+app.add_typer(runs.namespaces_app, name="namespaces")
 
 
 def main(args: list[str] | None = None) -> None:

@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option, Typer
 
 from ..core.errors import ConfigError
+from ..core.text import one_line, shorten
 from . import flags
 from .parts import open_memory
 from .terminal import note, say, say_json, say_table
+
+if TYPE_CHECKING:
+    from ..learning.memory import Memory
+    from ..memory.records import Lesson, Status
 
 app = Typer(help="Read and curate a memory.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -19,27 +24,45 @@ Tags = Annotated[list[str] | None, Option("--tag", metavar="TAG", help="Can be r
 DEFAULT = "lessons.db"
 
 
-def existing(location: str, namespace: str, recalls: bool = False) -> Any:
+def brief(text: str, limit: int = 120) -> str:
+    return shorten(one_line(text), limit)
+
+
+def existing(location: str, namespace: str, recalls: bool = False) -> "Memory":
     """A mistyped path should not quietly become a new, empty memory."""
     if "://" not in location and not Path(location).expanduser().exists():
         raise ConfigError(f"There is no memory at {location}. Pass --memory PATH, or start one with `lessons add`.")
-    return open_memory(location, namespace, recalls)
+    return cast("Memory", open_memory(location, namespace, recalls))
 
 
-def _show_all(lessons: Sequence[Any], json: bool) -> None:
+def _record(passes: int, failures: int, unjudged: int) -> str:
+    """Where people report only failures, there is no pass rate to give."""
+    if unjudged:
+        return f"{failures}/{passes + failures + unjudged} failed"
+    return f"{passes}/{passes + failures} passed"
+
+
+def _show_all(lessons: Sequence["Lesson"], json: bool) -> None:
     if json:
         say_json([lesson.summary() for lesson in lessons])
     elif not lessons:
         note("No lessons. Corrections and passed answers are under `reflexion examples list`.")
     else:
         rows = [
-            (x.id, x.status, x.task_type, f"{x.passes}/{x.tally.uses}", x.text, x.why or x.reason or "")
+            (
+                x.id,
+                x.status,
+                x.task_type,
+                _record(x.passes, x.failures, x.unjudged.shown),
+                x.text,
+                x.why or x.reason or "",
+            )
             for x in lessons
         ]
-        say_table(("id", "status", "task type", "passed", "lesson", "why"), rows)
+        say_table(("id", "status", "task type", "runs", "lesson", "why"), rows)
 
 
-def _show_one(lesson: Any, json: bool) -> None:
+def _show_one(lesson: "Lesson", json: bool) -> None:
     if json:
         say_json(lesson.summary())
     else:
@@ -55,7 +78,8 @@ def list_(
     json: flags.Json = False,
 ) -> None:
     """List lessons, oldest first."""
-    _show_all([x for x in existing(memory, namespace).lessons(status) if task_type in (None, x.task_type)], json)
+    found = existing(memory, namespace).lessons(cast("Status | None", status))
+    _show_all([lesson for lesson in found if task_type in (None, lesson.task_type)], json)
 
 
 @app.command()
@@ -144,20 +168,27 @@ def stats(memory: Store = DEFAULT, namespace: flags.Namespace = "default", json:
         return
     say(", ".join(f"{count} {name}" for name, count in figures["counts"].items()))
     say("Examples: " + ", ".join(f"{count} {name}" for name, count in figures["examples"].items()))
-    curves = [
-        (name or None, t["runs"], f"{t['first_try_rate']:.0%}", " ".join(f"{rate:.0%}" for rate in t["curve"]))
-        for name, t in figures["task_types"].items()
+    curves = [_progress(name, progress) for name, progress in figures["task_types"].items()]
+    lifts = [
+        (x["id"], _record(x["passes"], x["failures"], x["unjudged"]), _lift(x), x["text"]) for x in figures["lessons"]
     ]
-    lifts = [(x["id"], f"{x['passes']}/{x['passes'] + x['failures']}", _lift(x), x["text"]) for x in figures["lessons"]]
     for columns, rows in (
-        (("task type", "runs", "first try", "curve"), curves),
-        (("id", "passed", "lift", "lesson"), lifts),
+        (("task type", "runs", "judged", "first try", "complaints", "curve"), curves),
+        (("id", "runs", "lift", "lesson"), lifts),
     ):
         if rows:
             say("")
             say_table(columns, rows)
     for insight in figures["insights"]:
         say(insight)
+
+
+def _progress(task_type: str, progress: dict[str, Any]) -> tuple[object, ...]:
+    passes = progress["first_try_rate"]
+    what = "complaints" if passes is None else "passes"
+    curve = " ".join(f"{rate:.0%}" for rate in progress["complaint_curve" if passes is None else "curve"])
+    rates = (None if passes is None else f"{passes:.0%}", f"{progress['complaint_rate']:.0%}")
+    return task_type or None, progress["runs"], progress["judged"], *rates, f"{what}: {curve}"
 
 
 def _lift(lesson: dict[str, Any]) -> str | None:
@@ -197,6 +228,6 @@ def export(
 def import_(
     folder: Path, memory: Store = DEFAULT, namespace: flags.Namespace = "default", json: flags.Json = False
 ) -> None:
-    """Read an export: all of it, or nothing."""
+    """Merge an export into the memory: all of it, or nothing."""
     count = open_memory(memory, namespace).import_from(folder)
     say_json({"lessons": count}) if json else say(f"Imported {count} lesson(s).")

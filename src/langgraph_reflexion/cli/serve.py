@@ -12,6 +12,9 @@ from .parts import Searching, open_memory
 def mcp(
     memory: Annotated[str, Option(metavar="PATH", help="A SQLite file or postgresql:// URL.")],
     namespace: flags.Namespace = "default",
+    shared: Annotated[
+        str | None, Option(metavar="NAME", help="Also recall from this namespace, such as a team's.")
+    ] = None,
     review: Annotated[bool, Option("--review", help="Proposed lessons wait for `reflexion lessons approve`.")] = False,
     model: flags.Model = None,
     docs: flags.Docs = None,
@@ -25,11 +28,13 @@ def mcp(
     from ..mcp import create_server
     from ..models.choose import load_model
 
-    store, searching = open_memory(memory, namespace, review=review), Searching(docs, search, include, encoding)
+    searching = Searching(docs, search, include, encoding)
     if model and not searching:
         raise ConfigError("--model is for the research tool, which also needs --docs or --search.")
-    if missing := [path for path in docs or [] if not path.expanduser().exists()]:
-        raise ConfigError(f"There is no file or folder at {missing[0]}.")
+    for path in docs or []:
+        if not path.expanduser().exists():
+            raise ConfigError(f"There is no file or folder at {path}.")
+    store = open_memory(memory, namespace, recalls=True, review=review).scoped(namespace, shared)
 
     def build() -> Any:
         return create_reflexion_graph(load_model(model), memory=store, **searching.parts())

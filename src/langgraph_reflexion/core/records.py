@@ -37,6 +37,8 @@ class ToolUse(TypedDict):
     """As JSON."""
     result: str
     failed: NotRequired[bool]
+    saw: NotRequired[str]
+    """The result that came just before this call. An example keeps it, as the call behind it may be left out."""
 
 
 class Claim(TypedDict):
@@ -89,6 +91,8 @@ class ShownLesson(TypedDict):
     why: str
     feedback: str
     example: dict[Literal["task", "answer"], str] | None
+    is_comment: NotRequired[bool]
+    """A person said it about one run, so a prompt labels it as a note."""
 
 
 class ShownExample(TypedDict):
@@ -98,6 +102,8 @@ class ShownExample(TypedDict):
     task: str
     answer: str
     steps: list[ToolUse]
+    comment: NotRequired[str]
+    """What a person said about that task."""
 
 
 class LearnedLesson(TypedDict):
@@ -108,6 +114,8 @@ class LearnedLesson(TypedDict):
     id: NotRequired[str]
     status: NotRequired[str]
     on_hold: NotRequired[bool]
+    in_doubt: NotRequired[bool]
+    """Nothing could tell whether the feedback is a rule or a bare verdict."""
 
 
 class Plan(TypedDict):
@@ -138,6 +146,8 @@ class Progress(TypedDict, total=False):
     """The next nearest, for a retry on which some of those shown are ruled out."""
     aided: bool
     """The run was shown something that the memory can step back from."""
+    feedback_kinds: dict[str, FeedbackKind]
+    """What the reflector or the embedder took each feedback for."""
     written_after: dict[str, int]
     """For each lesson's text, the attempt whose failure it was drawn from."""
     new_sources: list[int]

@@ -11,6 +11,7 @@ from ..core.run import start_of
 from . import conversation
 from .internals import Graph, is_nested, overwriting, prepared_by, state_keys
 from .state import ReflexionState
+from .tracing import with_run_id
 
 _STEPS_PER_ROUND = 10  # Ours take at most five; a user's own graph may have more.
 
@@ -46,7 +47,7 @@ def _prepare(graph: Graph, given: Any, config: RunnableConfig | None) -> tuple[A
             "'messages'. For keys of your own, pass state_schema= a subclass of ReflexionState."
         )
     update = first_update(graph, given)
-    return update, with_room(graph, config, update["max_iterations"])
+    return update, with_run_id(with_room(graph, config, update["max_iterations"]), update["run_id"])
 
 
 starting_clean = prepared_by(_prepare)

@@ -18,7 +18,7 @@ from ..runtime.steps import Call, Steps, invoke, run_async, run_sync
 from .build import create_reflexion_graph
 from .entry import first_update, with_room
 from .state import ReflexionState
-from .tracing import Tracer
+from .tracing import Tracer, with_run_id
 
 if TYPE_CHECKING:
     from ..learning.memory import Memory
@@ -86,9 +86,9 @@ def run_steps(
             saved = yield Call(partial(graph.get_state, config), partial(graph.aget_state, config))
             if saved.tasks and START not in saved.next and saved.values.get("task") == state["task"]:
                 start, state["run_id"] = None, saved.values.get("run_id", state["run_id"])
-        return cast(
-            ReflexionState, (yield invoke(graph, start, config, **({} if context is None else {"context": context})))
-        )
+        settings = {} if context is None else {"context": context}
+        result = yield invoke(graph, start, with_run_id(config, state["run_id"]), **settings)
+        return cast(ReflexionState, result)
     except GeneratorExit:
         _cancelled[task_key] = state["run_id"]
         for oldest in list(_cancelled)[:-1000]:

@@ -4,18 +4,57 @@ import json
 import os
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import ensure_config, var_child_runnable_config
 from langgraph.errors import GraphBubbleUp
 
 from ..core.errors import describe
 from ..core.secrets import redact_all
 from .internals import is_node_run
 from .stage import summarise
+
+RUN_ID_KEY = "reflexion_run_id"
+"""Our run's id, in a trace's metadata. LangGraph's server has a `run_id` of its own there."""
+
+
+def with_run_id(config: RunnableConfig, run_id: str) -> RunnableConfig:
+    """For a run that has yet to start: every callback then gets the id."""
+    return {**config, "metadata": {**(config.get("metadata") or {}), RUN_ID_KEY: run_id}}
+
+
+@contextmanager
+def labelling_calls(run_id: str | None) -> Iterator[None]:
+    """For a run inside another graph, whose trace is open already: the calls made meanwhile get the id."""
+    if run_id is None:
+        yield
+        return
+    config = ensure_config()
+    _label_open_spans(config, run_id)
+    token = var_child_runnable_config.set(with_run_id(config, run_id))
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(token)
+
+
+def _label_open_spans(config: RunnableConfig, run_id: str) -> None:
+    """LangChain's tracers, LangSmith's among them, send a span again when it ends. One of a run further out keeps its id."""
+    manager = config.get("callbacks")
+    if not isinstance(manager, BaseCallbackManager):
+        return
+    for tracer in manager.handlers:
+        spans = getattr(tracer, "run_map", {})
+        span = spans.get(str(manager.parent_run_id))
+        while span is not None:
+            span.extra.setdefault("metadata", {}).setdefault(RUN_ID_KEY, run_id)
+            span = spans.get(str(span.parent_run_id))
 
 
 class Tracer(BaseCallbackHandler):

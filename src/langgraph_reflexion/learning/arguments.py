@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date, datetime, time
-from typing import Any, get_args
+from typing import get_args
 
 from ..core import limits
 from ..core.errors import ConfigError
@@ -10,6 +10,8 @@ from ..core.labels import check_label, check_tags
 from ..core.text import storable
 from ..memory.records import Kind, Lesson
 from .lifecycle import new_lesson
+
+Moment = datetime | date | str | float
 
 
 def checked_text(name: str, text: object, limit: int) -> str:
@@ -20,11 +22,23 @@ def checked_text(name: str, text: object, limit: int) -> str:
     return storable(text)
 
 
-def checked_lesson(text: str, kind: str, task_type: str | None, tags: Iterable[str], **fields: Any) -> Lesson:
+def checked_task(task: object) -> str:
+    if not isinstance(task, str):
+        raise ConfigError(f"The task must be a string, not {type(task).__name__}.")
+    return task
+
+
+def checked_lesson(text: str, kind: str, task_type: str | None, tags: Iterable[str], **fields: object) -> Lesson:
     if kind not in get_args(Kind):
         raise ConfigError(f"kind must be semantic or procedural, not {kind!r}.")
     labels = {"task_type": check_label("task_type", task_type), "tags": check_tags(tags)}
     return new_lesson(text=checked_text("A lesson", text, limits.LESSON_CHARS).strip(), kind=kind, **labels, **fields)
+
+
+def checked_person(by: object) -> str | None:
+    if by is not None and not (check_label("by", by) or "").strip():
+        raise ConfigError("by must be a person's name or id, or None.")
+    return check_label("by", by)
 
 
 def checked_namespace(namespace: str) -> str:
@@ -34,7 +48,8 @@ def checked_namespace(namespace: str) -> str:
 
 
 def checked_run_id(run_id: object) -> str:
-    if not (label := check_label("run_id", run_id)):
+    label = check_label("run_id", run_id)
+    if not label:
         raise ConfigError("This needs a run_id: the one in the run's result.")
     return label
 
@@ -45,13 +60,15 @@ def checked_verdict(passed: object) -> bool:
     return passed
 
 
-def ids_of(ids: Iterable[Any]) -> list[str]:
+def ids_of(ids: Iterable[str | Lesson]) -> list[str]:
     return [ids] if isinstance(ids, str) else [item.id if isinstance(item, Lesson) else item for item in ids]
 
 
-def moment_of(value: datetime | date | str | float | None) -> datetime | None:
+def moment_of(name: str, value: Moment | None) -> datetime | None:
     """A time without a zone is local time."""
     try:
+        if isinstance(value, bool):
+            raise ValueError
         if isinstance(value, str):
             value = datetime.fromisoformat(value)
         elif isinstance(value, int | float):
@@ -60,4 +77,4 @@ def moment_of(value: datetime | date | str | float | None) -> datetime | None:
             value = datetime.combine(value, time())
         return None if value is None else value.astimezone()
     except (ValueError, OverflowError, OSError, AttributeError):
-        raise ConfigError(f"expires_at must be a datetime or an ISO date such as 2030-01-31, not {value!r}.") from None
+        raise ConfigError(f"{name} must be a datetime or an ISO date such as 2030-01-31, not {value!r}.") from None

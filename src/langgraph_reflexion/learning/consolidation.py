@@ -16,9 +16,10 @@ from ..models.model import Model
 from ..models.parse import as_text, as_texts, fields_of
 from ..models.profiles import Profile
 from ..runtime.steps import run_sync
-from .feedback import kind_by_shape
-from .keeping import holds
+from .feedback import is_program_error
+from .keeping import contains_answer
 from .lifecycle import Lifecycle, is_same, new_lesson
+from .redaction import Redactor
 
 _BATCH = 6
 _LEAST = 2  # One episode is an anecdote.
@@ -32,7 +33,7 @@ class Findings(BaseModel):
     steps: list[str]
 
 
-def consolidate(life: Lifecycle, llm: ChatModel, prompt: str) -> dict[str, Any]:
+def consolidate(life: Lifecycle, redactor: Redactor, llm: ChatModel, prompt: str) -> dict[str, Any]:
     model, store = Model(llm), life.store
     report: dict[str, Any] = {"episodes": 0, "candidates": [], "warnings": []}
     waiting: dict[str | None, list[Episode]] = defaultdict(list)
@@ -52,10 +53,11 @@ def consolidate(life: Lifecycle, llm: ChatModel, prompt: str) -> dict[str, Any]:
                     f"The reply on {len(batch)} episodes was unreadable; they wait for the next run."
                 )
                 continue
+            findings = _findings(fields, redactor)
             with store.writing():
                 # Another process may have summarised or purged them while the model worked.
                 if all(store.episodes.find(episode.id) == episode for episode in batch):
-                    report["candidates"] += _keep(life, batch, fields, procedures, report["warnings"])
+                    report["candidates"] += _keep(life, batch, findings, procedures, report["warnings"])
                     report["episodes"] += len(batch)
     return report
 
@@ -71,36 +73,45 @@ def _prompt(instructions: str, batch: list[Episode], procedures: list[Lesson], p
     return [SystemMessage(instructions), HumanMessage(records)]
 
 
+def _findings(fields: dict[str, Any], redactor: Redactor) -> Findings:
+    steps = [one_line(step).lstrip("0123456789.)- ") for step in as_texts(fields.get("steps"))[:5]]
+    return Findings(
+        summary=shorten(redactor.text(one_line(as_text(fields["summary"]))), 500),
+        principle=redactor.text(one_line(as_text(fields.get("principle")))),
+        steps=list(map(redactor.text, steps)),
+    )
+
+
 def _keep(
-    life: Lifecycle, batch: list[Episode], fields: dict[str, Any], procedures: list[Lesson], warnings: list[str]
+    life: Lifecycle, batch: list[Episode], findings: Findings, procedures: list[Lesson], warnings: list[str]
 ) -> list[str]:
     """Pattern recognition needs repeated failures, success analysis repeated passes; new steps refine those in use."""
-    steps = [one_line(step).lstrip("0123456789.)- ") for step in as_texts(fields.get("steps"))[:5]]
+    steps = findings.steps
+    run_ids = [episode.id for episode in batch]
     numbered = "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1)) if len(steps) > 1 else ""
     drafts: tuple[tuple[str, str, list[Episode], list[Lesson]], ...] = (
-        ("semantic", one_line(as_text(fields.get("principle"))), [e for e in batch if not e.first_try], []),
+        ("semantic", findings.principle, [e for e in batch if not e.first_try], []),
         ("procedural", numbered, [e for e in batch if e.passed], procedures),
     )
     written = []
     for kind, text, episodes, replaced in drafts:
         if len(episodes) < _LEAST or any(is_same(old.text, text) for old in replaced):
             continue
-        is_answer = any(e.passed and holds(text, e.answer) for e in episodes)
-        if is_answer or not specific_terms(text) or kind_by_shape(text) == "error":
+        is_answer = any(e.passed and contains_answer(text, e.answer) for e in episodes)
+        if is_answer or not specific_terms(text) or is_program_error(text):
             warnings.append(f"A {kind} lesson was rejected as empty, an error, or one task's answer.")
             continue
-        evidence, supersedes = [episode.id for episode in episodes], [old.id for old in replaced]
         draft = new_lesson(
             text=text,
             kind=kind,
             task_type=batch[0].task_type,
-            evidence=evidence,
-            supersedes=supersedes,
+            evidence=[episode.id for episode in episodes],
+            drawn_from=run_ids,
+            supersedes=[old.id for old in replaced],
             on_hold=any(e.is_research for e in batch),
         )
         if life.propose(draft).id == draft.id:
             written.append(draft.id)
-    summary = shorten(one_line(as_text(fields["summary"])), 500)
     for episode in batch:
-        life.store.episodes.save(episode.model_copy(update={"summary": summary}))
+        life.store.episodes.save(episode.model_copy(update={"summary": findings.summary, "summary_of": run_ids}))
     return written

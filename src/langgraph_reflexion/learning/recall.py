@@ -1,86 +1,132 @@
 """Finding the lessons that bear on a task."""
 
 import math
+from collections.abc import Collection
+from dataclasses import dataclass
 
 from ..core.text import words
 from ..memory.records import Lesson, now
+from ..memory.store import Store
 from ..memory.terms import specific_terms
 from .credit import does_harm
 from .lifecycle import TASK_CHARS, Lifecycle
-from .search import inverse_frequencies, matching, telling
+from .search import distinctive_terms, inverse_frequencies, matching
 
-_WORD_FLOOR, _MEANING_FLOOR, _TRANSFER = 0.2, 0.24, 1.5
+_WORD_FLOOR = 0.2
+_MEANING_FLOOR = 0.24
+_TRANSFER = 1.5
 _HALF_LIFE_DAYS = 90
 _GROUPS = 3
+_OF_ITS_TYPE = 10
+_LONGEST_WAITING = 3
 
 
-def ranked(life: Lifecycle, task: str, task_type: str | None, tags: list[str], near: dict[int, float]) -> list[Lesson]:
+@dataclass(frozen=True)
+class Query:
+    task: str
+    task_type: str | None
+    tags: list[str]
+
+
+def scored(life: Lifecycle, query: Query, near: dict[int, float]) -> list[tuple[float, Lesson]]:
     """Every lesson that clears the relevance floor, best first, each with its `why`. `near` is vector similarity."""
-    store, wanted = life.store, telling(task, specific_terms(task[: 4 * TASK_CHARS]))
-    found = matching(store, asked := wanted | specific_terms(" ".join(tags)))
-    idf, (live, length) = inverse_frequencies(store, asked), store.counts(["live", "length"])
-    bm25 = {
-        lesson.id: sum(idf[t] for t in held & idf.keys()) * 2.2 / (1.3 + 0.9 * len(held) * live / length)
-        for lesson in found.values()
-        for held in [store.terms(lesson)]
-    }
+    store = life.store
+    wanted = distinctive_terms(query.task, specific_terms(query.task[: 4 * TASK_CHARS]))
+    asked = wanted | specific_terms(" ".join(query.tags))
+    found = matching(store, asked)
+    by_words = _bm25(store, asked, found.values())
     found |= store.numbered(near.keys() - found.keys())
     meaning = {found[seq].id: value for seq, value in near.items() if seq in found}
-    pool = {lesson.id: lesson for lesson in found.values()}
-    if task_type:
-        for status in ("active", "candidate"):
-            pool |= {lesson.id: lesson for lesson in store.best_of(task_type, status, 10)}
-    best_bm25, scored = max(bm25.values(), default=1.0) or 1.0, []
+    pool = {lesson.id: lesson for lesson in [*found.values(), *_of_type(store, query.task_type)]}
     overlaps = {lesson.id: _overlap(wanted, lesson) for lesson in pool.values()}
     # Beside a close match, a lesson that merely shares a word or two is about something else.
-    word_floor = max(
-        _WORD_FLOOR, 0.5 * max((overlaps[x.id] for x in pool.values() if x.status == "active"), default=0.0)
-    )
+    word_floor = 0.5 * max((overlaps[x.id] for x in pool.values() if x.status == "active"), default=0.0)
+    results = []
     for lesson in pool.values():
-        same_type = bool(task_type) and lesson.task_type == task_type
-        transfers = bool(task_type and lesson.task_type) and not same_type
+        same_type = bool(query.task_type) and lesson.task_type == query.task_type
+        transfers = bool(query.task_type and lesson.task_type) and not same_type
         strictness = _TRANSFER if transfers else 1.0
-        by_words = overlaps[lesson.id] >= max(word_floor, _WORD_FLOOR * strictness)
-        by_meaning = meaning.get(lesson.id, 0.0) >= _MEANING_FLOOR * strictness
-        shared_tags = sorted(set(tags) & set(lesson.tags))
-        if not (same_type or by_words or by_meaning or shared_tags):
+        is_close_in_words = overlaps[lesson.id] >= max(word_floor, _WORD_FLOOR * strictness)
+        is_close_in_meaning = meaning.get(lesson.id, 0.0) >= _MEANING_FLOOR * strictness
+        shared_tags = sorted(set(query.tags) & set(lesson.tags))
+        if not (same_type or is_close_in_words or is_close_in_meaning or shared_tags):
             continue
         if lesson.status == "candidate" and (life.review or transfers or lesson.on_hold):
             continue
-        if task_type and not same_type and does_harm(store, lesson, [task_type], bool(life.holdout)):
+        if query.task_type and not same_type and does_harm(store, lesson, [query.task_type], bool(life.holdout)):
             continue
-        tally = lesson.credit.get(task_type or "", lesson.tally) if transfers else lesson.tally
-        match = bm25.get(lesson.id, 0.0) / best_bm25
-        match = (
-            (match + max(meaning.get(lesson.id, 0.0), 0.0) / (max(meaning.values()) or 1.0)) / 2 if meaning else match
-        )
-        recency = 0.5 ** (max((now() - lesson.updated_at).days, 0) / _HALF_LIFE_DAYS)
-        score = (
-            (match + 0.8 * same_type + 0.3 * bool(shared_tags))
-            * (0.5 + tally.confidence)
-            * (0.8 + 0.2 * recency)
-            / strictness
-            / (1 + tally.uses / 10 if lesson.status == "candidate" else 1)  # A long trial must not starve the next.
-        )
-        held = store.terms(lesson)
-        shared = [word for word in dict.fromkeys(words(task[:TASK_CHARS])) if specific_terms(word) & held & wanted]
+        match = by_words.get(lesson.id, 0.0)
+        if meaning:
+            match = (match + max(meaning.get(lesson.id, 0.0), 0.0) / (max(meaning.values()) or 1.0)) / 2
+        here = lesson
+        if transfers and query.task_type in {*lesson.credit, *lesson.silence}:
+            here = lesson.model_copy(update={"task_type": query.task_type})
+        score = (match + 0.8 * same_type + 0.3 * bool(shared_tags)) * _weight(here) / strictness
+        shared_words = _shared_words(query.task, store.terms(lesson) & wanted)
         reasons = [
-            same_type and "same task type",
-            transfers and f"transferred from {lesson.task_type}",
-            shared and f"shares {', '.join(shared[:5])}",
-            by_meaning and f"similar in meaning ({meaning[lesson.id]:.2f})",
-            shared_tags and f"tagged {', '.join(shared_tags)}",
-            "on trial" if lesson.status == "candidate" else f"passed {tally.passes} of {tally.uses}",
+            "same task type" if same_type else "",
+            f"transferred from {lesson.task_type}" if transfers else "",
+            f"shares {', '.join(shared_words[:5])}" if shared_words else "",
+            f"similar in meaning ({meaning[lesson.id]:.2f})" if is_close_in_meaning else "",
+            f"tagged {', '.join(shared_tags)}" if shared_tags else "",
+            _record(here),
         ]
-        scored.append(
-            (score, lesson.model_copy(update={"why": "; ".join(str(reason) for reason in reasons if reason)}))
-        )
-    best = {lesson.id: lesson for _, lesson in sorted(scored, key=lambda pair: -pair[0])}
-    for lesson in list(best.values())[:_GROUPS]:
-        for mate in filter(None, map(store.find, sorted(set(lesson.together) - best.keys()))):
+        results.append((score, lesson.model_copy(update={"why": "; ".join(filter(None, reasons))})))
+    results.sort(key=lambda pair: -pair[0])
+    return results + [(0.0, mate) for mate in _needed_with(store, [lesson for _, lesson in results])]
+
+
+def _of_type(store: Store, task_type: str | None) -> list[Lesson]:
+    if not task_type:
+        return []
+    best = [lesson for status in ("active", "candidate") for lesson in store.best_of(task_type, status, _OF_ITS_TYPE)]
+    return [*best, *store.longest_waiting(task_type, _LONGEST_WAITING)]
+
+
+def _bm25(store: Store, asked: Collection[str], lessons: Collection[Lesson]) -> dict[str, float]:
+    """As a share of the best."""
+    if not lessons:
+        return {}
+    weights = inverse_frequencies(store, asked)
+    live, length = store.counts(["live", "length"])
+    scores = {}
+    for lesson in lessons:
+        held = store.terms(lesson)
+        weight = sum(weights[term] for term in sorted(held & weights.keys()))
+        scores[lesson.id] = weight * 2.2 / (1.3 + 0.9 * len(held) * live / length)
+    best = max(scores.values()) or 1.0
+    return {lesson_id: score / best for lesson_id, score in scores.items()}
+
+
+def _weight(lesson: Lesson) -> float:
+    recency: float = 0.5 ** (max((now() - lesson.updated_at).days, 0) / _HALF_LIFE_DAYS)
+    weight = (0.5 + lesson.confidence) * (0.8 + 0.2 * recency)
+    if lesson.status == "candidate":  # A long trial must not starve the next.
+        return weight / (1 + (lesson.tally.uses + lesson.unjudged.shown) / 10)
+    return weight
+
+
+def _shared_words(task: str, terms: frozenset[str]) -> list[str]:
+    return [word for word in dict.fromkeys(words(task[:TASK_CHARS])) if specific_terms(word) & terms] if terms else []
+
+
+def _record(lesson: Lesson) -> str:
+    if lesson.status == "candidate":
+        return "on trial"
+    if lesson.unjudged.shown:
+        return f"{lesson.failures} known failures in {lesson.tally.uses + lesson.unjudged.shown} runs"
+    return f"passed {lesson.passes} of {lesson.tally.uses}"
+
+
+def _needed_with(store: Store, best: list[Lesson]) -> list[Lesson]:
+    known = {lesson.id for lesson in best}
+    mates = []
+    for lesson in best[:_GROUPS]:
+        for mate in filter(None, map(store.find, sorted(set(lesson.together) - known))):
             if mate.status == "active" or (mate.status == lesson.status and not mate.on_hold):
-                best[mate.id] = mate.model_copy(update={"why": f"needed with {lesson.id}"})
-    return list(best.values())
+                known.add(mate.id)
+                mates.append(mate.model_copy(update={"why": f"needed with {lesson.id}"}))
+    return mates
 
 
 def choose(lessons: list[Lesson], k: int) -> list[Lesson]:
@@ -105,7 +151,8 @@ def choose(lessons: list[Lesson], k: int) -> list[Lesson]:
 
 def _overlap(wanted: frozenset[str], lesson: Lesson) -> float:
     """The cosine of the task's terms with the rule's, or with those of the task it came from, whichever is higher."""
-    rule, origin = specific_terms(f"{lesson.text} {lesson.feedback}"), specific_terms(lesson.task)
+    rule = specific_terms(f"{lesson.text} {lesson.feedback}")
+    origin = specific_terms(lesson.task)
     # A long task cannot be expected to share most of its words with a short rule.
     sizes = (rule, min(len(wanted), 20)), (origin, len(wanted))
     return max((len(wanted & held) / math.sqrt(size * len(held)) for held, size in sizes if held and size), default=0.0)

@@ -13,7 +13,7 @@ _POSTINGS = 4_000  # Common terms match much of a large store and say little. Th
 _HIRAGANA = re.compile("[\u3041-\u3096]")  # Japanese writes its particles and endings in it.
 
 
-def telling(text: str, terms: frozenset[str]) -> frozenset[str]:
+def distinctive_terms(text: str, terms: frozenset[str]) -> frozenset[str]:
     """A text's terms without the stop words of its own language. The index leaves out only those of English."""
     said = set(words(text[:2000]))
     language = max(_stop_words(), key=lambda stop_words: len(said & stop_words))

@@ -7,19 +7,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
-from pydantic import ValidationError
+from pydantic import AwareDatetime, Field, ValidationError
 
 from ..core.errors import ConfigError, StoreError, describe
 from ..core.files import load_json, read_text, replacing
-from .records import Episode, Event, Example, Lesson, Outcome, Record
+from .contents import FORMAT, Contents
+from .journal import Verdict
+from .records import Episode, Event, Lesson, Outcome, Record, TaskRecord
 from .stats import trend
-from .store import Store
 
-_FORMAT = 2
 _CATALOG = "indexes/memory-catalog.json"
-_FOLDERS = ("semantic", "procedural", "examples", "episodic", "open", "meta")
+_RUN_FOLDERS = ("episodic", "open", "reviewed")  # In the order of `Contents.journals`.
+_FOLDERS = ("semantic", "procedural", "examples", *_RUN_FOLDERS, "meta")
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d|untyped")
 
 
@@ -35,6 +35,7 @@ class _MetaFile(Record):
 class _Catalog(Record):
     format: int
     files: list[str]
+    removals: dict[str, AwareDatetime] = Field(default_factory=dict)
 
 
 def _name(label: str | None) -> str:
@@ -67,34 +68,42 @@ def _blaming(path: Path, doing: str) -> Iterator[None]:
 def _catalog(root: Path) -> _Catalog:
     with _blaming(root / _CATALOG, "read"):
         data = load_json(read_text(root / _CATALOG))
-        if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > _FORMAT:
+        if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
             raise ConfigError("it was written by a newer release. Upgrade langgraph-reflexion.")
         return _Catalog.model_validate(data)
 
 
-def export_to(store: Store, root: Path) -> None:
-    files: dict[str, Any] = {}
-    with store.reading():
-        for lesson in store.all():
-            history = [event.model_dump(mode="json") for event in store.history(lesson.id)]
-            files[f"{lesson.kind}/{_name(lesson.task_type)}/{_name(lesson.id)}.json"] = lesson.model_dump(
-                mode="json"
-            ) | {"history": history}
-        for folder, shelf in (("examples", store.examples), ("episodic", store.episodes), ("open", store.open_runs)):
-            for record in shelf.all():
-                files[f"{folder}/{_name(record.task_type)}/{_name(record.id)}.json"] = record.model_dump(mode="json")
-        by_type: dict[str | None, list[Outcome]] = defaultdict(list)
-        for outcome in store.outcomes.all():
-            by_type[outcome.task_type].append(outcome)
+def _files_of(contents: Contents) -> dict[str, Record]:
+    files: dict[str, Record] = {}
+
+    def add(folder: str, record: Lesson | TaskRecord | Episode) -> None:
+        files[f"{folder}/{_name(record.task_type)}/{_name(record.id)}.json"] = record
+
+    for lesson in contents.lessons:
+        add(lesson.kind, _LessonFile(**dict(lesson), history=contents.histories[lesson.id]))
+    for record in contents.task_records:
+        add("examples", record)
+    for folder, episodes in zip(_RUN_FOLDERS, contents.journals, strict=True):
+        for episode in episodes:
+            add(folder, episode)
+    by_type: dict[str | None, list[Outcome]] = defaultdict(list)
+    for outcome in contents.outcomes:
+        by_type[outcome.task_type].append(outcome)
     for task_type, outcomes in by_type.items():
-        meta = _MetaFile(insight=trend(task_type or "", [outcome.passed for outcome in outcomes]), outcomes=outcomes)
-        files[f"meta/{_name(task_type)}/outcomes.json"] = meta.model_dump(mode="json")
+        insight = trend([Verdict(task_type or "", outcome.passed, outcome.checked) for outcome in outcomes])
+        files[f"meta/{_name(task_type)}/outcomes.json"] = _MetaFile(insight=insight, outcomes=outcomes)
+    return files
+
+
+def write(contents: Contents, root: Path) -> None:
+    files = _files_of(contents)
     stale = set(_catalog(root).files) - files.keys() if (root / _CATALOG).exists() else set()
-    files = {_CATALOG: _Catalog(format=_FORMAT, files=list(files)).model_dump(), **files}
+    files = {_CATALOG: _Catalog(format=FORMAT, files=list(files), removals=contents.removals), **files}
     with _blaming(root, "write"), ExitStack() as renames:  # Nothing is replaced until all is written; the catalog last.
-        for name, content in files.items():
+        for name, record in files.items():
             with _blaming(root / name, "write"):
-                path, text = _inside(root, name), json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+                path = _inside(root, name)
+                text = json.dumps(record.model_dump(mode="json"), indent=2, ensure_ascii=False) + "\n"
                 path.parent.mkdir(parents=True, exist_ok=True)
                 renames.enter_context(replacing(path)).write_text(text, encoding="utf-8")
     for name in stale:  # Left by an earlier export into this folder.
@@ -103,73 +112,34 @@ def export_to(store: Store, root: Path) -> None:
                 _inside(root, name).unlink(missing_ok=True)
 
 
-def import_from(store: Store, root: Path) -> int:
-    """Returns how many lessons were new or newer."""
+def read(root: Path) -> Contents:
+    """Every file that the catalog lists, and any that a person put beside them."""
+    catalog = _catalog(root)
     present = [
         path.relative_to(root).as_posix() for folder in _FOLDERS for path in sorted(root.glob(f"{folder}/*/[!.]*.json"))
     ]
-    changed = 0
-    with store.writing():
-        for name in dict.fromkeys([*_catalog(root).files, *present]):
-            with _blaming(root / name, "import"):
-                data, folder = load_json(read_text(_inside(root, name))), name.split("/")[0]
-                if folder == "meta":
-                    for outcome in _MetaFile.model_validate(data).outcomes:
-                        _take_outcome(store, outcome)
-                elif folder == "examples":
-                    _take_example(store, Example.model_validate(data))
-                elif folder in {"episodic", "open"}:
-                    _take_episode(store, Episode.model_validate(data), is_open=folder == "open")
-                else:
-                    changed += _take_lesson(store, _LessonFile.model_validate(data))
-    return changed
+    contents = Contents(format=catalog.format, removals=catalog.removals)
+    for name in dict.fromkeys([*catalog.files, *present]):
+        with _blaming(root / name, "import"):
+            _read_file(contents, _inside(root, name), folder=name.split("/")[0])
+    return contents
 
 
-def _take_outcome(store: Store, outcome: Outcome) -> None:
-    """A verdict that differs from ours replaces it only if that is a person's, in the episode."""
-    known, episode = store.outcomes.find(outcome.run_id), store.episodes.find(outcome.run_id)
-    if known is None or (episode and episode.review and episode.first_try == outcome.passed != known.passed):
-        store.outcomes.save(outcome)
-        store.count_outcome(outcome)
-        if known:
-            store.count_outcome(known, -1)
-
-
-def _take_example(store: Store, example: Example) -> None:
-    if not example.id.isprintable():
-        raise ConfigError("an example needs a printable id.")
-    if (known := store.examples.find(example.id)) is None or known.updated_at < example.updated_at:
-        if known:
-            store.examples.delete(known)
-        store.examples.save(example)
-
-
-def _take_episode(store: Store, episode: Episode, is_open: bool) -> None:
-    """One that is already here is replaced only by its ended or reviewed self."""
-    ended = store.episodes.find(episode.id)
-    if is_open and not (ended or store.open_runs.find(episode.id)):
-        store.open_runs.save(episode)
-    elif not is_open and (ended is None or (episode.review and not ended.review and ended.task)):
-        store.open_runs.delete(episode.id)
-        store.episodes.save(episode)
-
-
-def _take_lesson(store: Store, file: _LessonFile) -> bool:
-    """A lesson that is already here is replaced only by a later state of itself."""
-    lesson = Lesson.model_validate(file.model_dump(exclude={"history"}))
-    if not lesson.id.isprintable() or not (lesson.text.strip() or lesson.reason == "purged"):
-        raise ConfigError("a lesson needs a printable id and some text.")
-    known, history = store.find(lesson.id), store.history(lesson.id)
-    if known and known.reason == "purged":
-        return False
-    if known and lesson.reason != "purged" and known.text != lesson.text:
-        raise ConfigError("this memory has other text under that id. An edit is a new lesson: use `add`.")
-    if any((a.at, a.action) != (b.at, b.action) for a, b in zip(history, file.history, strict=False)):
-        raise ConfigError("this lesson has changed both here and there. Import into an empty memory or namespace.")
-    if known and len(file.history) <= len(history):
-        return False
-    store.save(lesson, *file.history[len(history) :])
-    if known and lesson.reason == "purged":
-        store.erase_traces(known)
-        store.save(lesson, *file.history)
-    return True
+def _read_file(contents: Contents, path: Path, folder: str) -> None:
+    data = load_json(read_text(path))
+    if folder == "meta":
+        contents.outcomes += _MetaFile.model_validate(data).outcomes
+    elif folder in _RUN_FOLDERS:
+        contents.journals[_RUN_FOLDERS.index(folder)].append(Episode.model_validate(data))
+    elif folder == "examples":
+        record = TaskRecord.model_validate(data)
+        if not record.id.isprintable():
+            raise ConfigError("an example needs a printable id.")
+        contents.task_records.append(record)
+    else:
+        file = _LessonFile.model_validate(data)
+        if not file.id.isprintable() or not (file.text.strip() or file.reason == "purged"):
+            raise ConfigError("a lesson needs a printable id and some text.")
+        contents.lessons.append(Lesson.model_validate(file.model_dump(exclude={"history"})))
+        contents.histories[file.id] = file.history
+        contents.files[file.id] = str(path)

@@ -1,7 +1,7 @@
 """What the store needs of a database, and the schema that both kinds share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -39,11 +39,38 @@ MIGRATIONS: list[list[str]] = [
         "CREATE INDEX reflexion_outcomes_latest ON reflexion_outcomes (ns, task_type, aided, seq)",
         "CREATE INDEX reflexion_lessons_value ON reflexion_lessons (ns, value, seq)",
     ],
+    [
+        """CREATE TABLE reflexion_runs (
+            ns TEXT NOT NULL, run_id TEXT NOT NULL, task_type TEXT NOT NULL, at BIGINT NOT NULL, passed INTEGER,
+            checked INTEGER, aided INTEGER, delay BIGINT, data TEXT NOT NULL, PRIMARY KEY (ns, run_id))""",
+        "CREATE INDEX reflexion_runs_latest ON reflexion_runs (ns, task_type, at, passed, aided, delay)",
+        """CREATE TABLE reflexion_showings (
+            ns TEXT NOT NULL, run_id TEXT NOT NULL, item_id TEXT NOT NULL, role TEXT NOT NULL, task_type TEXT NOT NULL,
+            at BIGINT NOT NULL, passed INTEGER, had_examples INTEGER NOT NULL, blame INTEGER NOT NULL,
+            PRIMARY KEY (ns, run_id, item_id))""",
+        "CREATE INDEX reflexion_showings_item ON reflexion_showings (ns, item_id, at)",
+        """CREATE TABLE reflexion_task_records (
+            ns TEXT NOT NULL, id TEXT NOT NULL, task_key TEXT NOT NULL, is_persons INTEGER NOT NULL,
+            at BIGINT NOT NULL, data TEXT NOT NULL, PRIMARY KEY (ns, id))""",
+        "CREATE INDEX reflexion_task_records_best ON reflexion_task_records (ns, task_key, is_persons, at)",
+        "CREATE TABLE reflexion_removals (ns TEXT NOT NULL, key TEXT NOT NULL, at TEXT NOT NULL, PRIMARY KEY (ns, key))",
+        "CREATE INDEX reflexion_lessons_waiting ON reflexion_lessons (ns, status, task_type, seq)",
+        "DELETE FROM reflexion_counts WHERE n = 0 OR name LIKE 'runs:%' OR name LIKE 'passes:%'",
+    ],
 ]
 
+TABLES_BY_NAMESPACE = tuple(
+    f"reflexion_{name}"
+    for name in ("lessons", "events", "episodes", "counts", "runs", "showings", "task_records", "removals")
+)
 
-OF_TYPE = "(? = '' OR task_type IN (?, ''))"
-"""A condition that takes the task type twice, or "" twice for any."""
+OF_TYPE = "(? = 1 OR task_type IN (?, ''))"
+"""A condition whose values come from `of_type`."""
+
+
+def of_type(task_type: str | None) -> tuple[int, str]:
+    """For records of a task type or of none. None stands for any type, and "" for records of none alone."""
+    return int(task_type is None), task_type or ""
 
 
 class Database(ABC):
@@ -80,7 +107,7 @@ class Database(ABC):
 
     @abstractmethod
     def matching(self, terms: Sequence[str], limit: int, task_type: str | None) -> list[int]:
-        """The records that best match any of the terms. With a task type, only those of that type or of none."""
+        """The records that best match any of the terms. The task type is as for `of_type`."""
 
     @abstractmethod
     def prepare_vectors(self, size: int) -> None: ...
@@ -128,25 +155,31 @@ class Database(ABC):
 
     def version(self) -> int:
         """The schema's version, 0 for an empty database. Refuses one that this release must not touch."""
-        if not (tables := self._tables()):
+        tables = self._tables()
+        if not tables:
             return 0
         rows = self.run("SELECT value FROM reflexion_meta WHERE name = 'version'") if "reflexion_meta" in tables else []
         if not rows or not rows[0][0].isdigit():
             raise StoreError(
                 f"{self.name} holds other data, not a memory. It was left untouched; choose another place."
             )
-        if (version := int(rows[0][0])) > len(MIGRATIONS):
+        version = int(rows[0][0])
+        if version > len(MIGRATIONS):
             raise StoreError(f"{self.name} has format {version}, from a newer release. Upgrade langgraph-reflexion.")
         return version
 
-    def migrate(self) -> None:
+    def migrate(self, convert_to_3: Callable[["Database"], None]) -> None:
+        """Bring the schema up to date, all or nothing. Format 3 also needs its records rewritten, which SQL cannot do."""
         with self.transaction():
             if self.version() == len(MIGRATIONS):
                 return
         with self.transaction(writing="schema"):
-            for step in MIGRATIONS[self.version() :]:  # Read again: another process may have got there first.
+            stored = self.version()  # Read again: another process may have got there first.
+            for step in MIGRATIONS[stored:]:
                 for statement in step:
                     self.run(statement.format(**self.dialect))
+            if stored < 3:
+                convert_to_3(self)
             self.set_meta("version", str(len(MIGRATIONS)))
 
     def set_meta(self, name: str, value: str) -> None:

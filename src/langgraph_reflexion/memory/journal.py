@@ -1,81 +1,158 @@
-"""One namespace's runs: their episodes and their outcomes. Callers hold the transaction."""
+"""One namespace's runs: their episodes, their outcomes, and what each was shown. Callers hold the transaction."""
 
-from .database import Database
-from .records import Episode, Outcome, Shown
-from .shelf import parsed
+import json
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from .database import OF_TYPE, Database, of_type
+from .records import Episode, Outcome
+from .shelf import microseconds, parsed
+
+Role = Literal["shown", "withheld"]
 
 
 class Episodes:
     def __init__(self, database: Database, ns: str) -> None:
-        self._db, self._ns = database, ns
+        self._db = database
+        self._ns = ns
+
+    def _select(self, condition: str, *values: str) -> list[Episode]:
+        rows = self._db.run(f"SELECT data FROM reflexion_episodes WHERE ns = ? {condition}", self._ns, *values)
+        return parsed(self._db, Episode, rows)
 
     def find(self, run_id: str) -> Episode | None:
-        rows = self._db.run("SELECT data FROM reflexion_episodes WHERE ns = ? AND id = ?", self._ns, run_id)
-        return next(iter(parsed(self._db, Episode, rows)), None)
+        return next(iter(self._select("AND id = ?", run_id)), None)
 
     def all(self) -> list[Episode]:
-        rows = self._db.run("SELECT data FROM reflexion_episodes WHERE ns = ? ORDER BY n", self._ns)
-        return parsed(self._db, Episode, rows)
+        return self._select("ORDER BY n")
+
+    def mentioning(self, run_id: str) -> list[Episode]:
+        return self._select("AND replace(data, ?, '') != data", json.dumps(run_id, ensure_ascii=False))
 
     def count(self) -> int:
         return int(self._db.run("SELECT count(*) FROM reflexion_episodes WHERE ns = ?", self._ns)[0][0])
 
-    def save(self, episode: Episode, keep: int | None = None) -> None:
-        """With `keep`, a new episode pushes out all but that many of the latest."""
-        latest = self._db.run("SELECT max(n) FROM reflexion_episodes WHERE ns = ?", self._ns)[0][0] or 0
-        ((n,),) = self._db.run(
-            "INSERT INTO reflexion_episodes VALUES (?, ?, ?, ?) "
-            "ON CONFLICT (ns, id) DO UPDATE SET data = excluded.data RETURNING n",
-            *(self._ns, episode.id, latest + 1, episode.model_dump_json()),
+    def _latest_number(self) -> int:
+        return self._db.run("SELECT max(n) FROM reflexion_episodes WHERE ns = ?", self._ns)[0][0] or 0
+
+    def save(self, episode: Episode) -> None:
+        self._db.run(
+            "INSERT INTO reflexion_episodes VALUES (?, ?, ?, ?) ON CONFLICT (ns, id) DO UPDATE SET data = excluded.data",
+            *(self._ns, episode.id, self._latest_number() + 1, episode.model_dump_json()),
         )
-        if keep is not None:
-            self._db.run("DELETE FROM reflexion_episodes WHERE ns = ? AND n <= ?", self._ns, n - keep)
+
+    def trim(self, keep: int) -> list[Episode]:
+        """Delete all but the latest `keep`, and give those that went."""
+        sql = "DELETE FROM reflexion_episodes WHERE ns = ? AND n <= ? RETURNING data"
+        return parsed(self._db, Episode, self._db.run(sql, self._ns, self._latest_number() - keep))
 
     def delete(self, run_id: str) -> None:
         self._db.run("DELETE FROM reflexion_episodes WHERE ns = ? AND id = ?", self._ns, run_id)
 
 
+class RecentRun(NamedTuple):
+    """Like the next two, it has a verdict as the database does: 1, 0, or None if nobody has judged the run."""
+
+    passed: int | None
+    aided: int | None
+    delay: int | None
+
+
+class Verdict(NamedTuple):
+    task_type: str
+    passed: int | None
+    checked: int | None
+
+
+class Showing(NamedTuple):
+    """A run that recalled a lesson or an example."""
+
+    role: Role
+    passed: int | None
+    had_examples: int
+    blame: int
+
+
 class Outcomes:
     def __init__(self, database: Database, ns: str) -> None:
-        self._db, self._ns = database, ns
+        self._db = database
+        self._ns = ns
 
-    def _select(self, condition: str, *values: str) -> list[Outcome]:
-        sql = f"SELECT run_id, at, task_type, passed, aided, shown FROM reflexion_outcomes WHERE ns = ? {condition}"
-        return [
-            Outcome(
-                run_id=run_id,
-                at=at,
-                task_type=task_type or None,
-                passed=passed,
-                aided=aided,
-                shown=parsed(self._db, Shown, [(shown or "{}",)])[0],
-            )
-            for run_id, at, task_type, passed, aided, shown in self._db.run(sql, self._ns, *values)
-        ]
+    def _select(self, condition: str, *values: str | int) -> list[Outcome]:
+        rows = self._db.run(f"SELECT data FROM reflexion_runs WHERE ns = ? {condition}", self._ns, *values)
+        return parsed(self._db, Outcome, rows)
 
     def find(self, run_id: str) -> Outcome | None:
         return next(iter(self._select("AND run_id = ?", run_id)), None)
 
-    def all(self) -> list[Outcome]:
-        return self._select("ORDER BY seq")
+    def all(self, since: datetime | None = None) -> list[Outcome]:
+        return self._select("AND at >= ? ORDER BY at, run_id", _column_of(since))
 
-    def verdicts(self) -> list[tuple[str, int]]:
-        """Each outcome's task type and verdict, in order."""
-        return self._db.run("SELECT task_type, passed FROM reflexion_outcomes WHERE ns = ? ORDER BY seq", self._ns)
+    def verdicts(self) -> list[Verdict]:
+        """Of every run, oldest first."""
+        sql = "SELECT task_type, passed, checked FROM reflexion_runs WHERE ns = ? ORDER BY at, run_id"
+        return list(map(Verdict._make, self._db.run(sql, self._ns)))
 
-    def latest(self, task_type: str | None, aided: bool, limit: int) -> list[int]:
-        sql = "SELECT passed FROM reflexion_outcomes WHERE ns = ? AND task_type = ? AND aided = ? ORDER BY seq DESC LIMIT ?"
-        return [passed for (passed,) in self._db.run(sql, self._ns, task_type or "", int(aided), limit)]
+    def recent(self, task_type: str | None, limit: int) -> list[RecentRun]:
+        """Newest first."""
+        sql = "SELECT passed, aided, delay FROM reflexion_runs WHERE ns = ? AND task_type = ? ORDER BY at DESC LIMIT ?"
+        return list(map(RecentRun._make, self._db.run(sql, self._ns, task_type or "", limit)))
+
+    def count_after(self, moment: datetime, task_type: str | None) -> int:
+        sql = "SELECT count(*) FROM reflexion_runs WHERE ns = ? AND task_type = ? AND at > ?"
+        return int(self._db.run(sql, self._ns, task_type or "", microseconds(moment))[0][0])
+
+    def beside(
+        self, lesson_id: str, task_type: str, since: datetime | None, limit: int
+    ) -> list[tuple[Role | None, int | None]]:
+        """A task type's latest runs: what part the lesson had in each, if any, and the verdict."""
+        sql = """SELECT role, latest.passed FROM (
+                SELECT run_id, passed FROM reflexion_runs WHERE ns = ? AND task_type = ? AND at >= ? ORDER BY at DESC LIMIT ?
+            ) AS latest
+            LEFT JOIN reflexion_showings AS showing ON ns = ? AND showing.run_id = latest.run_id AND item_id = ?"""
+        return self._db.run(sql, self._ns, task_type, _column_of(since), limit, self._ns, lesson_id)
+
+    def first_showings(self, lesson_id: str, task_type: str | None, limit: int) -> list[Showing]:
+        """Oldest first. With a task type, only runs of that type or of none."""
+        return self._showings(lesson_id, f"AND {OF_TYPE} ORDER BY at LIMIT ?", *of_type(task_type), limit)
+
+    def last_showings(self, example_id: str, since: datetime, limit: int) -> list[Showing]:
+        """Oldest first."""
+        return self._showings(example_id, "AND at >= ? ORDER BY at DESC LIMIT ?", microseconds(since), limit)[::-1]
+
+    def _showings(self, item_id: str, condition: str, *values: str | int) -> list[Showing]:
+        sql = (
+            f"SELECT role, passed, had_examples, blame FROM reflexion_showings WHERE ns = ? AND item_id = ? {condition}"
+        )
+        return list(map(Showing._make, self._db.run(sql, self._ns, item_id, *values)))
 
     def save(self, outcome: Outcome) -> None:
-        """A run that has one already keeps its place in the order."""
-        aided = None if outcome.aided is None else int(outcome.aided)
+        self.delete(outcome.run_id)
+        task_type = outcome.task_type or ""
+        at = microseconds(outcome.at)
+        passed = _flag(outcome.passed)
         self._db.run(
-            "INSERT INTO reflexion_outcomes (ns, run_id, task_type, passed, at, aided, shown) VALUES (?, ?, ?, ?, ?, ?, ?) "
-            "ON CONFLICT (ns, run_id) DO UPDATE SET passed = excluded.passed, shown = excluded.shown",
-            *(self._ns, outcome.run_id, outcome.task_type or "", int(outcome.passed), outcome.at.isoformat()),
-            *(aided, outcome.shown.model_dump_json(exclude_defaults=True)),
+            "INSERT INTO reflexion_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(self._ns, outcome.run_id, task_type, at, passed, _flag(outcome.checked), _flag(outcome.aided)),
+            *(outcome.delay, outcome.model_dump_json(exclude_defaults=True)),
         )
+        shown = outcome.shown
+        roles = dict.fromkeys(shown.withheld, "withheld") | dict.fromkeys([*shown.lessons, *shown.examples], "shown")
+        for item_id, role in roles.items():
+            self._db.run(
+                "INSERT INTO reflexion_showings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(self._ns, outcome.run_id, item_id, role, task_type, at, passed),
+                *(_flag(bool(shown.examples)), outcome.blamed.get(item_id, 0)),
+            )
 
     def delete(self, run_id: str) -> None:
-        self._db.run("DELETE FROM reflexion_outcomes WHERE ns = ? AND run_id = ?", self._ns, run_id)
+        for table in ("reflexion_runs", "reflexion_showings"):
+            self._db.run(f"DELETE FROM {table} WHERE ns = ? AND run_id = ?", self._ns, run_id)
+
+
+def _flag(value: bool | None) -> int | None:
+    return None if value is None else int(value)
+
+
+def _column_of(since: datetime | None) -> int:
+    return microseconds(since) if since else 0

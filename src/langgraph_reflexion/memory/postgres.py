@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.errors import StoreError, describe, require
 from ..core.secrets import hold
-from .database import OF_TYPE, Database
+from .database import OF_TYPE, Database, of_type
 
 _CONNECTIONS = 4
 _EXACT_BELOW = 2_000  # So few vectors are scanned as fast as an index finds them, and none is missed.
@@ -36,11 +36,6 @@ class Postgres(Database):
         self._mine = threading.local()
         for _ in range(_CONNECTIONS):
             self._idle.put(None)
-        try:
-            self.migrate()
-        except BaseException:
-            self.close()
-            raise
 
     def run(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
         cursor = self._mine.connection.execute(sql.replace("?", "%s"), values or None)
@@ -90,7 +85,7 @@ class Postgres(Database):
         query = " | ".join(f"'{term}'" for term in terms)
         sql = f"""SELECT seq FROM reflexion_text JOIN reflexion_lessons USING (seq)
             WHERE terms @@ ?::tsquery AND {OF_TYPE} ORDER BY ts_rank(terms, ?::tsquery, 1) DESC LIMIT ?"""
-        return [seq for (seq,) in self.run(sql, query, *[task_type or ""] * 2, query, limit)]
+        return [seq for (seq,) in self.run(sql, query, *of_type(task_type), query, limit)]
 
     def prepare_vectors(self, size: int) -> None:
         if not self.has_vectors():
@@ -114,7 +109,8 @@ class Postgres(Database):
         self.run(sql, space, seq, str(vector.tolist()))
 
     def nearest(self, space: str, vector: Any, limit: int, task_type: str | None, among: int) -> dict[int, float]:
-        size, values = len(vector), (str(vector.tolist()), space, *[task_type or ""] * 2, limit)
+        size = len(vector)
+        values = (str(vector.tolist()), space, *of_type(task_type), limit)
 
         def by(distance: str) -> dict[int, float]:
             sql = f"""SELECT seq, {distance} AS distance FROM reflexion_vectors JOIN reflexion_lessons USING (seq)
@@ -122,7 +118,8 @@ class Postgres(Database):
                 ORDER BY distance LIMIT ?"""
             return {seq: -distance for seq, distance in self.run(sql, *values)}
 
-        if among >= _EXACT_BELOW and (kind := self._indexable(size)):
+        kind = self._indexable(size) if among >= _EXACT_BELOW else None
+        if kind:
             # The planner guesses that few rows pass the filters, and would sort them all.
             self.run("SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL enable_sort = off")
             found = by(f"vector::{kind}({size}) <#> ?::{kind}({size})")

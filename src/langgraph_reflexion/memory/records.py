@@ -3,9 +3,10 @@
 A new field needs a new version of the schema and of the export, because older releases refuse it.
 """
 
+import threading
 import time
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt
@@ -19,9 +20,21 @@ Status = Literal["candidate", "active", "retired"]
 Text = Annotated[str, AfterValidator(storable)]
 Label = Annotated[str, Field(min_length=1, max_length=limits.LABEL_CHARS), AfterValidator(storable)]
 
+_TICK = timedelta(microseconds=1)
+_CLOCK_STEP = timedelta(seconds=1)
+_clock_lock = threading.Lock()
+_latest = datetime.fromtimestamp(0, UTC)
+
 
 def now() -> datetime:
-    return datetime.fromtimestamp(time.time(), UTC)
+    """Never the same twice, even where the clock is coarse: records are ordered by it."""
+    global _latest
+    with _clock_lock:
+        moment = datetime.fromtimestamp(time.time(), UTC)
+        if _latest - _CLOCK_STEP < moment <= _latest:
+            moment = _latest + _TICK
+        _latest = moment
+        return moment
 
 
 class Record(BaseModel):
@@ -44,14 +57,17 @@ class Tally(Record):
     def withheld(self) -> int:
         return self.withheld_passes + self.withheld_failures
 
-    @property
-    def confidence(self) -> float:
-        return (self.passes + 1) / (self.uses + 2)
-
     @classmethod
     def total(cls, tallies: Iterable["Tally"]) -> "Tally":
         parts = list(tallies)
         return cls(**{name: sum(getattr(part, name) for part in parts) for name in cls.model_fields})
+
+
+class Silence(Record):
+    """Runs that nobody has judged: those that were shown a lesson, and those from which it was withheld."""
+
+    shown: NonNegativeInt = 0
+    withheld: NonNegativeInt = 0
 
 
 class Lesson(Record):
@@ -76,15 +92,25 @@ class Lesson(Record):
     together: list[Label] = []
     """Lessons that one task needed beside this one. They are recalled with it."""
     on_hold: bool = False
-    """A candidate that may be one task's answer or a page's words. It is not tried."""
+    """A candidate that may be one task's answer, a page's words or a bare verdict. It is not tried."""
+    is_comment: bool = False
+    """A person said it about one run."""
+    in_doubt: bool = False
+    """Nothing could tell whether it is a rule or a bare verdict."""
+    drawn_from: list[Label] = []
+    """The runs that a model read to write it, whose words it may hold."""
     credit: dict[Text, Tally] = {}
     """Outcomes by task type; "" stands for tasks with none."""
+    silence: dict[Text, Silence] = {}
+    """By task type, like `credit`."""
     reason: Text | None = None
     """Why it was retired."""
     created_at: AwareDatetime
     updated_at: AwareDatetime
     expires_at: AwareDatetime | None = None
     trial_ends_at: AwareDatetime | None = None
+    restored_at: AwareDatetime | None = None
+    """Runs before this no longer count against it."""
     why: str = Field("", exclude=True)
     """Why `recall` returned it."""
 
@@ -102,9 +128,18 @@ class Lesson(Record):
         return self.tally.failures
 
     @property
+    def unjudged(self) -> Silence:
+        """The runs with no verdict, of the same task types as `tally`."""
+        if self.task_type:
+            return self.silence.get(self.task_type, Silence())
+        parts = self.silence.values()
+        return Silence(shown=sum(part.shown for part in parts), withheld=sum(part.withheld for part in parts))
+
+    @property
     def confidence(self) -> float:
-        """Its success rate, drawn towards one half while outcomes are few."""
-        return self.tally.confidence
+        """The share of its runs that did not fail, drawn towards one half while they are few."""
+        silent = self.unjudged.shown
+        return (self.passes + silent + 1) / (self.tally.uses + silent + 2)
 
     def summary(self) -> dict[str, Any]:
         """Every field as JSON, the computed ones included."""
@@ -127,6 +162,12 @@ class Example(Record):
     answer: Text
     steps: list[ToolUse] = []
     """The tool calls that led to the answer, without those that failed."""
+    detours: list[ToolUse] = []
+    """The calls that failed on the way."""
+    context: Text = ""
+    """What came before the task, if it cannot be understood alone."""
+    comment: Text = ""
+    """What a person said about the run."""
     task_type: Label | None = None
     source: Literal["passed", "corrected", "approved", "seeded"]
     status: Status = "active"
@@ -134,6 +175,20 @@ class Example(Record):
     """Failures of runs that were shown it, weighted by its part in them, since the last such run that passed."""
     created_at: AwareDatetime
     updated_at: AwareDatetime
+
+
+class TaskRecord(Example):
+    """What one run or one seed says about a task. A task's example is derived from all of its records.
+
+    Its `answer` is empty if it only rejects or comments. Its `strikes` are those from before format 3.
+    """
+
+    rejects: Text | None = None
+    """An answer that a person called wrong."""
+
+    @property
+    def is_persons(self) -> bool:
+        return self.source != "passed"
 
 
 class Review(Record):
@@ -144,12 +199,25 @@ class Review(Record):
     correction: Text | None = None
 
 
+class SignedReview(Review):
+    """One call of `feedback`."""
+
+    by: Label | None = None
+    at: AwareDatetime
+    is_bare_verdict: bool = False
+    """Its comment was taken to say only that the answer is right or wrong."""
+    needs_approval: bool = False
+    """It was given to a memory with `review=True`."""
+
+
 class Episode(Record):
     """One run. Its id is the run's."""
 
     id: Label
     at: AwareDatetime
     task: Text
+    context: Text = ""
+    """What came before the task, if it cannot be understood alone."""
     task_type: Label | None = None
     tags: list[Label] = []
     answer: Text = ""
@@ -157,11 +225,18 @@ class Episode(Record):
     passed: bool | None = None
     """None until an evaluator or a person has judged it."""
     first_try: bool | None = None
+    checked: bool | None = None
+    """The evaluator's own verdict on the answer, which stands again if the reviews are reverted."""
+    checked_first: bool | None = None
+    """Its verdict on the first attempt."""
     feedback: list[Text] = []
+    reflections: list[Text] = []
     lessons_used: list[Label] = []
     lessons_learned: list[Label] = []
     summary: Text | None = None
     """Written by `consolidate`, for the batch of episodes that this one was in."""
+    summary_of: list[Label] = []
+    """The runs of that batch."""
     lessons_withheld: list[Label] = []
     examples_used: list[Label] = []
     examples_blamed: dict[Label, NonNegativeInt] = {}
@@ -169,20 +244,43 @@ class Episode(Record):
     aided: bool | None = None
     """Whether it was shown anything that the memory can step back from."""
     steps: list[ToolUse] = []
+    detours: list[ToolUse] = []
+    """The tool calls that failed."""
+    reviews: list[SignedReview] = []
+    """Who said what about it, oldest first."""
     review: Review | None = None
+    """What those come to."""
+    needs_approval: bool = False
+    """It ran on a memory with `review=True`."""
     is_research: bool = False
     is_retry: bool = False
     """The answer is not the first that was judged."""
     is_whole: bool = False
     """Neither the task nor the answer was shortened, so they can be an example."""
 
+    def resolved(self) -> "Episode":
+        """With `review`, `passed` and `first_try` as its evaluator and its reviews leave them.
+
+        The latest review overrules. If it agrees with the one before, it keeps what it does not say again.
+        """
+        review: Review | None = None
+        for said in self.reviews:
+            earlier = review if review and review.passed == said.passed else said
+            comment = said.comment or earlier.comment
+            review = Review(passed=said.passed, comment=comment, correction=said.correction or earlier.correction)
+        passed = review.passed if review else self.checked
+        first_try = review.passed if review and not self.is_retry else self.checked_first
+        return self.model_copy(update={"review": review, "passed": passed, "first_try": first_try})
+
     def blanked(self) -> "Episode":
-        texts = {"task": "", "answer": "", "feedback": [], "tags": [], "summary": "", "steps": [], "is_whole": False}
-        return self.model_copy(update=texts | {"review": self.review and Review(passed=self.review.passed)})
+        texts = dict.fromkeys(["task", "context", "answer", "summary"], "")
+        lists: dict[str, list[str]] = {name: [] for name in ("feedback", "reflections", "tags", "steps", "detours")}
+        reviews = [said.model_copy(update={"comment": "", "correction": None}) for said in self.reviews]
+        return self.model_copy(update={**texts, **lists, "is_whole": False, "reviews": reviews}).resolved()
 
 
 class Shown(Record):
-    """The ids that an outcome was credited to, so that it can be taken back."""
+    """The ids that an outcome is credited to."""
 
     lessons: list[Label] = []
     withheld: list[Label] = []
@@ -190,14 +288,21 @@ class Shown(Record):
 
 
 class Outcome(Record):
-    """A run's first-attempt verdict. It outlives the episode, and is what makes a run count once."""
+    """How a run's first attempt went. It holds no text, outlives the episode, and is what makes a run count once."""
 
     run_id: Label
     at: AwareDatetime
     task_type: Label | None = None
-    passed: bool
+    passed: bool | None
+    """None if nobody has judged it."""
+    checked: bool | None = None
+    """The verdict of an evaluator or of `record_outcome`, which a person may have overruled."""
     aided: bool | None = None
     shown: Shown = Shown()
+    blamed: dict[Label, NonNegativeInt] = {}
+    """Strikes for the examples that led it to fail."""
+    delay: NonNegativeInt | None = None
+    """How many later runs of its task type had ended when a person first judged it."""
 
 
 class Event(Record):

@@ -4,11 +4,13 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
 from ..core.errors import StoreError
+from ..core.sameness import same_text
 from ..core.text import term_set
 from .database import Database
 from .records import Example, Lesson, Record
@@ -16,10 +18,16 @@ from .records import Example, Lesson, Record
 R = TypeVar("R", bound=Record)
 Item = TypeVar("Item", Lesson, Example)
 TASK_CHARS_INDEXED = 4_000
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def key_of(*parts: str | None) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+
+
+def microseconds(moment: datetime) -> int:
+    """A time as a column, by which rows are ordered."""
+    return (moment - _EPOCH) // timedelta(microseconds=1)
 
 
 def text_key(task_type: str | None, text: str) -> str:
@@ -74,6 +82,12 @@ class Shelf(ABC, Generic[Item]):
         order = "ORDER BY value DESC, seq DESC LIMIT ?"
         return self.select(f"AND status = ? AND task_type = ? {order}", status, task_type, limit)
 
+    def longest_waiting(self, task_type: str, limit: int) -> list[Item]:
+        """The oldest candidates that are not on hold."""
+        return self.select(
+            "AND status = 'candidate' AND task_type = ? AND +value > 0 ORDER BY seq LIMIT ?", task_type, limit
+        )
+
     def statuses(self) -> dict[str, int]:
         found = self.db.run("SELECT status, count(*) FROM reflexion_lessons WHERE ns = ? GROUP BY status", self.ns)
         return dict.fromkeys(("candidate", "active", "retired"), 0) | dict(found)
@@ -90,25 +104,35 @@ class Shelf(ABC, Generic[Item]):
         self._reindex(seq, old, item)
         return old
 
+    def delete(self, item: Item) -> None:
+        self.drop_vectors(item.id)
+        sql = "DELETE FROM reflexion_lessons WHERE ns = ? AND id = ? RETURNING seq"
+        for (seq,) in self.db.run(sql, self.ns, item.id):
+            self._reindex(seq, item, None)
+
+    def _indexed_terms(self, item: Item | None) -> frozenset[str] | None:
+        return self.terms(item) if item and item.status != "retired" else None
+
     def _reindex(self, seq: int, old: Item | None, new: Item | None) -> None:
-        was, now = (self.terms(item) if item and item.status != "retired" else None for item in (old, new))
-        if was == now:
+        old_terms = self._indexed_terms(old)
+        new_terms = self._indexed_terms(new)
+        if old_terms == new_terms:
             return
-        before, after = was or frozenset(), now or frozenset()
+        before = old_terms or frozenset()
+        after = new_terms or frozenset()
         if before:
             self.db.index_terms(seq, [])
         if after:
             self.db.index_terms(seq, [self.prefix + term for term in sorted(after)])
         changes = {f"term:{term}": 1 if term in after else -1 for term in before ^ after}
-        self.count({**changes, "live": (was is None) - (now is None), "length": len(after) - len(before)})
+        live = (old_terms is None) - (new_terms is None)
+        self.count({**changes, "live": live, "length": len(after) - len(before)})
+        lost = [f"term:{term}" for term in before - after]
+        if lost:  # A term that no record has would outlive the text that it came from.
+            sql = f"DELETE FROM reflexion_counts WHERE ns = ? AND name IN ({', '.join('?' * len(lost))}) AND n = 0"
+            self.db.run(sql, self.ns, *lost)
 
-    def drop_traces(self, item_id: str, vectors: bool = True) -> None:
-        """Delete a record's vectors, and the terms that no record has any more."""
-        self.db.run("DELETE FROM reflexion_counts WHERE ns = ? AND n = 0", self.ns)
-        if vectors:
-            self._drop_vectors(item_id)
-
-    def _drop_vectors(self, item_id: str) -> None:
+    def drop_vectors(self, item_id: str) -> None:
         if self.db.has_vectors():
             seq = "SELECT seq FROM reflexion_lessons WHERE ns = ? AND id = ?"
             self.db.run(f"DELETE FROM reflexion_vectors WHERE seq IN ({seq})", self.ns, item_id)
@@ -128,6 +152,8 @@ class Shelf(ABC, Generic[Item]):
 
 
 class ExampleShelf(Shelf[Example]):
+    """Each task's example, as its records give it."""
+
     model = Example
 
     def terms(self, item: Example) -> frozenset[str]:
@@ -137,21 +163,24 @@ class ExampleShelf(Shelf[Example]):
         return item.task[:TASK_CHARS_INDEXED]
 
     def same_task(self, task_type: str | None, task: str) -> list[Example]:
-        return [x for x in self.select("AND text_key = ?", text_key(task_type, task)) if x.task == task]
+        alike = self.select("AND text_key = ?", text_key(task_type, task))
+        return [example for example in alike if same_text(example.task, task)]
 
-    def save(self, example: Example) -> Example:
-        value = 0 if example.status == "retired" else 1 if example.source == "passed" else 2
+    def save(self, example: Example, in_place_of: Example | None = None) -> None:
+        """One that takes the place of another of its task keeps that one's row, and so needs no new vector."""
+        if in_place_of:
+            sql = "UPDATE reflexion_lessons SET id = ? WHERE ns = ? AND id = ?"
+            self.db.run(sql, example.id, self.ns, in_place_of.id)
+        value = 1 if example.source == "passed" else 2
+        if example.status == "retired":
+            value = 0
         key = text_key(example.task_type, example.task)
         if not self._put(example, text_key=key, feedback_key="", value=value, outcomes=0):
             self.count({"rows": 1})
-        return example
 
-    def delete(self, example: Example) -> None:
-        self._drop_vectors(example.id)
-        sql = "DELETE FROM reflexion_lessons WHERE ns = ? AND id = ? RETURNING seq"
-        for (seq,) in self.db.run(sql, self.ns, example.id):
-            self._reindex(seq, example, None)
-            self.count({"rows": -1})
+    def delete(self, item: Example) -> None:
+        super().delete(item)
+        self.count({"rows": -1})
 
     def beyond(self, limit: int) -> list[Example]:
         """Those to delete so that `limit` remain: retired ones, then the oldest that merely passed, then a person's."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.errors import StoreError
 from ..core.text import any_term_query
-from .database import OF_TYPE, Database
+from .database import OF_TYPE, Database, of_type
 
 _WAIT_SECONDS = 60
 _CHECKED_BYTES = 64_000_000  # A larger file would take too long to check on opening. Its damage shows when it is read.
@@ -60,7 +60,6 @@ class Sqlite(Database):
                     time.sleep(0.01)
             self.run("PRAGMA synchronous = NORMAL")
             self.run("PRAGMA secure_delete = ON")
-        self.migrate()
 
     def _is_sound(self) -> bool:
         return self.run("PRAGMA quick_check(1)") == [("ok",)]
@@ -91,7 +90,7 @@ class Sqlite(Database):
     def matching(self, terms: Sequence[str], limit: int, task_type: str | None) -> list[int]:
         sql = f"""SELECT seq FROM reflexion_text CROSS JOIN reflexion_lessons ON seq = reflexion_text.rowid
             WHERE reflexion_text MATCH ? AND {OF_TYPE} ORDER BY rank LIMIT ?"""
-        return [seq for (seq,) in self.run(sql, any_term_query(list(terms)), *[task_type or ""] * 2, limit)]
+        return [seq for (seq,) in self.run(sql, any_term_query(list(terms)), *of_type(task_type), limit)]
 
     def prepare_vectors(self, size: int) -> None:
         self.run(
@@ -114,7 +113,7 @@ class Sqlite(Database):
             found = {int(seqs[i]): float(cosines[i]) for i in top}
             sql = f"""SELECT seq FROM reflexion_lessons
                 WHERE seq IN (SELECT value FROM json_each(?)) AND +status != 'retired' AND {OF_TYPE}"""
-            rows = self.run(sql, str(list(found)), *[task_type or ""] * 2)
+            rows = self.run(sql, str(list(found)), *of_type(task_type))
             live = sorted((seq for (seq,) in rows), key=lambda seq: -found[seq])
             if len(live) >= limit // 2 or width >= len(seqs):
                 return {seq: found[seq] for seq in live[:limit]}
@@ -136,5 +135,6 @@ class Sqlite(Database):
         return blocks
 
     def scrub(self) -> None:
+        self._vectors.clear()
         self.run("INSERT INTO reflexion_text (reflexion_text) VALUES ('rebuild')")
         self.run("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -25,6 +25,7 @@ from ..graph.nodes.attempt import as_answer
 from ..graph.nodes.evaluate import evaluate_logic
 from ..graph.stage import Logic, accounted, of_state
 from ..graph.state import State, applied, merged
+from ..graph.tracing import labelling_calls
 from ..learning.guidance import examples_as_text, examples_as_turns, examples_for, guidance, ruled_out
 from ..learning.learner import Learner, MemorySource
 from ..models.budget import Budget
@@ -126,13 +127,15 @@ class ReflexionMiddleware(AgentMiddleware[_State, Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ExtendedModelResponse[Any]:
         advised, warnings = self._advised(request)
-        return self._noted(request, handler(advised), warnings)
+        with labelling_calls(_run_id_of(request.state)):
+            return self._noted(request, handler(advised), warnings)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ExtendedModelResponse[Any]:
         advised, warnings = self._advised(request)
-        return self._noted(request, await handler(advised), warnings)
+        with labelling_calls(_run_id_of(request.state)):
+            return self._noted(request, await handler(advised), warnings)
 
     @hook_config(can_jump_to=["model"])
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
@@ -228,6 +231,11 @@ class ReflexionMiddleware(AgentMiddleware[_State, Any, Any]):
 
 def _turn_of(state: Mapping[str, Any]) -> _Turn | None:
     return state.get("reflexion_turn")
+
+
+def _run_id_of(state: Mapping[str, Any]) -> str | None:
+    turn = _turn_of(state)
+    return turn["run"]["run_id"] if turn else None
 
 
 def _since(messages: list[AnyMessage], turn: _Turn) -> list[AnyMessage]:

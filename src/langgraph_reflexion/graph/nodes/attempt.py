@@ -14,7 +14,7 @@ from ...core.options import ReflexionOptions
 from ...core.protocols import Actor
 from ...core.records import Attempt
 from ...core.run import next_num
-from ...core.text import words
+from ...core.sameness import same_text
 from ...learning.attempts import tool_uses
 from ...learning.guidance import asked_again, examples_as_text, examples_as_turns, examples_for, guidance, ruled_out
 from ...models.budget import Budget
@@ -35,12 +35,15 @@ _RESAMPLES = 2
 
 def attempt_logic(model: Model, options: ReflexionOptions) -> Logic:
     def draft(state: State) -> Steps[State]:
-        system, sample = instructions(options.prompts.solve, state), len(state.get("attempts", []))
-        wrong = [words(answer) for answer in ruled_out(state, options, system, is_small=True)]
+        system = instructions(options.prompts.solve, state)
+        sample = len(state.get("attempts", []))
+        wrong = ruled_out(state, options, system, is_small=True)
+        resamples = _RESAMPLES if model.profile.examples else 0
         # Even when told not to, a small model gives a failed answer again. A warmer sample is cheap: its prompt is cached.
-        for again in range(1 + _RESAMPLES * model.profile.examples):
+        for again in range(1 + resamples):
             reply = yield from model.ask(partial(_prompt, state, options, system, True), sample=sample + 2 * again)
-            if words(answer := without_thinking(reply.text, system + state["task"])) not in wrong:
+            answer = without_thinking(reply.text, system + state["task"])
+            if not any(same_text(answer, failed) for failed in wrong):
                 break
         if reply.cut_off:
             ledger.warn(f"Attempt {next_num(state)} was cut off at the model's output limit.")
