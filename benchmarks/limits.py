@@ -80,7 +80,7 @@ def remember(path: Path, characters: int) -> None:
 Action = Callable[[Path, int], None]
 INPUTS: dict[str, tuple[str, Action | None, Action, int, int]] = {
     "PDF, pages": ("a.pdf", write_pdf, index, 50, limits.PDF_PAGES),
-    "Word, KB unpacked": ("a.docx", write_word, index, 500, limits.WORD_XML_BYTES // 1000),
+    "Word, KB unpacked": ("a.docx", write_word, index, 500, limits.UNPACKED_BYTES // 1000),
     "Markdown, KB": ("a.md", write_markdown, index, 500, limits.DOCUMENT_BYTES // 1000),
     "History, turns": ("", None, converse, 20, 2000),
     "200 examples, characters": ("a.db", None, remember, 80, limits.EXAMPLE_CHARS),

@@ -143,7 +143,7 @@ def test_which_files_are_indexed(include, found):
 
 
 def test_a_file_of_another_kind_is_named_unless_it_is_a_picture():
-    for name in ("bees.md", "bees.pptx", "bees.png", "bees.svg"):
+    for name in ("bees.md", "bees.zip", "bees.png", "bees.svg"):
         Path(name).write_text("Bees make honey.")
-    with pytest.warns(UserWarning, match=r"Skipped 1 file.*: bees\.pptx$"):
+    with pytest.warns(UserWarning, match=r"Skipped 1 file.*: bees\.zip$"):
         assert len(LocalSearch(".").invoke("honey")) == 1

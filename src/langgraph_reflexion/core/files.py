@@ -24,28 +24,38 @@ _LEAD = {"Windows-1252": 0.03}  # A few accented letters fit many code pages abo
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
 
 
-def read_text(path: Path, max_bytes: int = limits.DOCUMENT_BYTES, encoding: str | None = None) -> str:
-    """A file's text with `\\n` line ends. `encoding` is for one that is not Unicode. Raises `ConfigError` with the cause."""
-    import chardet
-
+def read_bytes(path: Path, max_bytes: int = limits.DOCUMENT_BYTES) -> bytes:
+    """Raises `ConfigError` with the cause."""
     try:
         if path.stat().st_size > max_bytes:
             raise ConfigError(f"{path} is larger than the limit of {max_bytes // 1_000_000} MB. Split it.")
-        data = path.read_bytes().removesuffix(b"\x1a")
+        return path.read_bytes()
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_text(path: Path, max_bytes: int = limits.DOCUMENT_BYTES, encoding: str | None = None) -> str:
+    """A file's text with `\\n` line ends. `encoding` is for one that is not Unicode. Raises `ConfigError` with the cause."""
+    return decode(read_bytes(path, max_bytes), str(path), encoding)
+
+
+def decode(data: bytes, name: str, encoding: str | None) -> str:
+    """As `read_text`, for the bytes of the file called `name`."""
+    import chardet
+
+    data = data.removesuffix(b"\x1a")
     guesses = chardet.detect_all(data, ignore_threshold=True, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
     guess = max(guesses, key=lambda guess: guess["confidence"] + _LEAD.get(guess["encoding"] or "", 0))["encoding"]
     if guess is None:
-        raise ConfigError(f"{path} is not a text file.")
+        raise ConfigError(f"{name} is not a text file.")
     if guess.lower().startswith("utf") or data.isascii():
         encoding = guess
     elif encoding is None:
-        logger.warning("%s is not Unicode, and was read as %s. If that is wrong, pass --encoding.", path, guess)
+        logger.warning("%s is not Unicode, and was read as %s. If that is wrong, pass --encoding.", name, guess)
     try:
         text = data.decode(encoding or guess)
     except UnicodeError as error:
-        raise ConfigError(f"{path} is not all {encoding or guess}. Save it as UTF-8, or pass --encoding.") from error
+        raise ConfigError(f"{name} is not all {encoding or guess}. Save it as UTF-8, or pass --encoding.") from error
     return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -1,34 +1,39 @@
 """Search over files on disk."""
 
 import os
-from collections import defaultdict
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from langchain_core.embeddings import Embeddings
 from langchain_core.tools import BaseTool
+from numpy.typing import NDArray
 from pydantic import PrivateAttr
 
+from ..core import limits
 from ..core.errors import ConfigError, check_count, describe
 from ..core.files import check_encoding
 from ..core.records import Result
+from ..memory.vectors import unit
 from ..runtime import ledger
-from .documents.walk import files_under
-from .index import Index
-from .mentions import mentioned, phrases
+from .documents.walk import MEDIA, OTHER_TYPE, Folders, globs
+from .fusion import best_rows, named_in
+from .index.live import LiveIndex
+from .index.lookup import Lookup, Scope, anchored
+from .wholes.evidence import whole_for
 
 _Path = str | os.PathLike[str]
-_DEPTH = 30
-_DAMPING = 5
-_SAME_NAME = 4
+_FILES_NAMED = 5
+_HITS_FOR_A_WHOLE = 10
 
 
 class LocalSearch(BaseTool):
     """Search over documents, as a LangChain tool.
 
-    A query returns up to `k` passages as `{title, url, content}`, where `url` is the file's path, with their `lines` or
-    `page`.
+    A query returns up to `k` passages as `{title, url, content}`, where `url` is the file's path, with their `lines`,
+    `page` or `metadata`.
 
     Args:
         paths: Files and folders.
@@ -37,13 +42,14 @@ class LocalSearch(BaseTool):
         index: A file to keep the index in. Only what has changed is then read again.
         include: Globs, as in `.gitignore`, that a folder's files must match. A match of no known kind is read as text.
         encoding: That of text files which are not Unicode, such as "cp1250".
+        refresh_seconds: A search first looks for changed files, at most this often. With None, it never does.
     """
 
     name: str = "local_search"
     description: str = "Search the local documents. The input is a few keywords or a question."
     k: int = 5
-    _index: Index = PrivateAttr()
-    _about: str = PrivateAttr("")
+    _index: LiveIndex = PrivateAttr()
+    _scope: Scope = PrivateAttr(())
 
     def __init__(
         self,
@@ -54,23 +60,21 @@ class LocalSearch(BaseTool):
         index: _Path | None = None,
         include: str | Iterable[str] | None = None,
         encoding: str | None = None,
+        refresh_seconds: float | None = 2.0,
     ) -> None:
         super().__init__(k=check_count("k", k))
         if embeddings is not None and not hasattr(embeddings, "embed_documents"):
             raise ConfigError(f"embeddings must be a LangChain Embeddings, not {type(embeddings).__name__}.")
-        roots = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-        kept = None if index is None else Path(index).expanduser().resolve()
-        kept = kept / "index.sqlite" if kept and kept.is_dir() else kept
-        globs = [include] if isinstance(include, str) else list(include or ())
-        files, encoding = files_under(roots, globs, kept), check_encoding(encoding)
-        self._index, self._about = (
-            Index(kept, embeddings),
-            ", ".join([*(str(root.resolve()) for root in roots), *globs]),
-        )
+        is_number = isinstance(refresh_seconds, int | float) and not isinstance(refresh_seconds, bool)
+        if refresh_seconds is not None and not (is_number and refresh_seconds >= 0):
+            raise ConfigError(f"refresh_seconds must be a number of at least 0, or None, not {refresh_seconds!r}.")
+        folders = _folders(paths, include, index)
+        self._index = LiveIndex(folders, embeddings, check_encoding(encoding), refresh_seconds)
         try:
-            if not self._index.update(files, encoding):
+            _warn_of(self._index.look(Lookup.faults))
+            if self._index.look(Lookup.is_empty):
                 raise ConfigError(
-                    f"Found no text to search in {', '.join(map(str, roots)) or 'an empty list of paths'}. "
+                    f"Found no text to search in {', '.join(map(str, folders.roots)) or 'an empty list of paths'}. "
                     "Hidden files, and those that a .gitignore names, are left out."
                 )
         except BaseException:
@@ -78,41 +82,86 @@ class LocalSearch(BaseTool):
             raise
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self._index, self._about, self.k)
+        return _restored, (self._index, self._scope, self.k)
 
     def __str__(self) -> str:
-        return f"LocalSearch({self._about}, k={self.k})"
+        narrowings = "".join(f".within({', '.join(group)})" for group in self._scope)
+        return f"LocalSearch({self._index.folders}, k={self.k}){narrowings}"
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """Each file that was not read, in whole or in part, with the reason."""
+        self._index.follow()
+        return self._index.look(Lookup.faults, self._scope)
+
+    def within(self, *patterns: str | os.PathLike[str]) -> "LocalSearch":
+        """A search over only the files that match one of these globs, on the same index. No query can widen it.
+
+        A glob starts at one of the search's folders, or is written as the passages' `url` is.
+        """
+        if not patterns or not all(isinstance(x, str | os.PathLike) and os.fspath(x).strip() for x in patterns):
+            raise ConfigError(f"within takes one or more globs, such as within('policies/2025/*'), not {patterns!r}.")
+        narrowed = self.model_copy()
+        narrowed._scope = (*self._scope, anchored([x if isinstance(x, str) else Path(x).as_posix() for x in patterns]))
+        return narrowed
 
     def _run(self, query: str) -> list[Result]:
-        """Reciprocal rank fusion of words, of meaning, and of the titles that the query names."""
-        index, depth = self._index, max(self.k, _DEPTH)
-        rankings = [index.by_words(query, depth)]
-        if index.embeddings is not None and query.strip():
-            try:
-                rankings.append(index.by_meaning(query, depth))
-            except Exception as error:
-                ledger.warn(f"The embedder failed, so the search was by words alone: {describe(error)}")
-        scores: dict[int, float] = defaultdict(float)
-        for ranking in rankings:
-            for rank, row in enumerate(ranking):
-                scores[row] += 1 / (_DAMPING + rank) / len(rankings)
-        for rows in self._named_in(query):
-            for row in rows:
-                scores[row] += 0.5 / _DAMPING / len(rows)
-        return index.passages(sorted(scores, key=lambda row: -scores[row])[: self.k])
+        self._index.follow()
+        vector = self._vector(query)
+        return self._index.look(lambda lookup: lookup.results(best_rows(lookup, query, vector, self.k)), self._scope)
 
     def mentioned_in(self, text: str, limit: int) -> list[Result]:
         """The passages whose titles a text mentions: the graph's next hop."""
-        return self._index.passages([row for rows in self._named_in(text) for row in rows][:limit])
 
-    def _named_in(self, text: str) -> list[list[int]]:
-        """A title that many sections share, such as "Examples", names none of them."""
-        known = self._index.existing_names(phrases(text))
-        found = (self._index.named(name, _SAME_NAME + 1) for name in mentioned(text, known))
-        return [rows for rows in found if len(rows) <= _SAME_NAME]
+        def passages(lookup: Lookup) -> list[Result]:
+            return lookup.results([row for rows in named_in(lookup, text) for row in rows][:limit])
+
+        return self._index.look(passages, self._scope)
+
+    def whole_for(self, question: str, tokens: int) -> list[Result]:
+        """For the graph: the section, list or outline that a question is about as a whole, if there is one."""
+        question = question[: limits.QUERY_CHARS]
+        vector = self._vector(question)
+
+        def whole(lookup: Lookup) -> list[Result]:
+            return whole_for(lookup, question, best_rows(lookup, question, vector, _HITS_FOR_A_WHOLE), tokens)
+
+        return self._index.look(whole, self._scope)
+
+    def _vector(self, query: str) -> NDArray[np.float32] | None:
+        if self._index.embeddings is None or not query.strip():
+            return None
+        try:
+            return np.asarray(unit(self._index.embeddings.embed_query(query)))
+        except Exception as error:
+            ledger.warn(f"The embedder failed, so the search was by words alone: {describe(error)}")
+            return None
 
 
-def _restored(index: Index, about: str, k: int) -> LocalSearch:
+def _folders(paths: _Path | Iterable[_Path], include: str | Iterable[str] | None, index: _Path | None) -> Folders:
+    roots = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    for root in roots:
+        if not root.exists():
+            raise ConfigError(f"There is no file or folder at {root}.")
+    patterns = [include] if isinstance(include, str) else list(include or ())
+    globs(patterns, "include")
+    kept = None if index is None else Path(index).expanduser().resolve()
+    if kept and kept.is_dir():
+        kept /= "index.sqlite"
+    return Folders(roots, patterns, kept, Path.cwd())
+
+
+def _warn_of(skipped: dict[str, str]) -> None:
+    others = [name for name, reason in skipped.items() if reason == f"{name} {OTHER_TYPE}"]
+    if others:
+        names = ", ".join(others[:_FILES_NAMED]) + (", ..." if len(others) > _FILES_NAMED else "")
+        warnings.warn(f"Skipped {len(others)} file(s) of a type that is not indexed: {names}", stacklevel=3)
+    for name, reason in skipped.items():
+        if reason not in {f"{name} {OTHER_TYPE}", f"{name} {MEDIA}"}:
+            warnings.warn(f"Skipped: {reason}", stacklevel=3)
+
+
+def _restored(index: LiveIndex, scope: Scope, k: int) -> LocalSearch:
     search = LocalSearch.model_construct(k=k)
-    search._index, search._about = index, about
+    search._index, search._scope = index, scope
     return search

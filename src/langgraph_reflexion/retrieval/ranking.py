@@ -16,6 +16,8 @@ from ..core.text import names, term_set
 from ..runtime import ledger
 from ..runtime.steps import Steps, call
 from .mentions import mentioned, names_of
+from .titles import distinct_titles
+from .wholes.extent import subject_of
 
 Found = Mapping[str, Sequence[int]]
 """Each query in the order of sending, with its sources in the search's order."""
@@ -38,6 +40,8 @@ def ranking_by(ranker: Ranker | None) -> Ranking:
         raise ConfigError(f"ranker must be a function, a cross-encoder or a compressor, not {type(ranker).__name__}.")
 
     def rank(task: str, sources: Sequence[Source], found: Found, gaps: Sequence[str]) -> Steps[list[Source]]:
+        wholes = [source for source in sources if subject_of(source) is not None]
+        sources = [source for source in sources if subject_of(source) is None]
         own = _places(next(iter(found.values()), [source["id"] for source in sources]))
         asked = [_places(ids) for query, ids in found.items() if query.startswith(tuple(gaps))]
         others = [_places(ids) for ids in found.values()]
@@ -47,7 +51,8 @@ def ranking_by(ranker: Ranker | None) -> Ranking:
         order = sorted(sources, key=lambda source: -relevance[source["id"]])
         if ranker is not None and sources:
             try:
-                scores = yield from _scores(ranker, task, [f"{s['title']}\n{s['content']}" for s in sources])
+                titled = zip(distinct_titles(sources), sources, strict=True)
+                scores = yield from _scores(ranker, task, [f"{title}\n{s['content']}" for title, s in titled])
                 order = [source for _, source in sorted(zip(scores, sources, strict=True), key=lambda pair: -pair[0])]
                 relevance = _places([source["id"] for source in order])
             except GraphBubbleUp:
@@ -56,7 +61,7 @@ def ranking_by(ranker: Ranker | None) -> Ranking:
                 ledger.warn(f"The ranker failed, so the sources were ranked without it: {describe(error)}")
         for number in relevance:
             relevance[number] += _ASKED_FOR * max((x.get(number, 0) ** 2 for x in asked), default=0)
-        return _completing(task, order, relevance)
+        return _completing(task, order, relevance) + wholes  # Those are not ranked: a prompt always shows them.
 
     return rank
 

@@ -144,8 +144,9 @@ def as_result(fields: Mapping[Any, Any], default_title: str = "") -> Result:
     used = {main, _key(fields, _TITLE), _key(fields, _URL), *_OF_THE_SEARCH}
     rest = {str(key): value for key, value in fields.items() if key not in used and not _is_empty(value)}
     own = rest.pop("metadata", None)
+    where = _locator(rest)  # A place that stands beside the metadata counts before one inside it.
     rest = {**own, **rest} if isinstance(own, Mapping) else rest | ({} if own is None else {"metadata": own})
-    where = _locator(rest)
+    where = where or _locator(rest)
     title, content = one_line(html.unescape(_first(fields, _TITLE)[:1000])), "" if main is None else str(fields[main])
     if main not in _CONTENT and rest:
         row = {key: value for key, value in fields.items() if key == main or str(key) in rest} or rest

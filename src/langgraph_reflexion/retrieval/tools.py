@@ -41,10 +41,17 @@ class Searcher:
 
     def __init__(self, tool: Any, timeout: float, retries: int) -> None:
         hold(tool)
-        self._request, self._timeout, self._retries = _requests_to(tool), timeout, retries
+        self._tool, self._request, self._timeout, self._retries = tool, _requests_to(tool), timeout, retries
         self.mentioned_in: Callable[[str, int], list[Result]] | None = (
             tool.mentioned_in if hasattr(type(tool), "mentioned_in") else None
         )
+
+    def whole_for(self, question: str, tokens: int) -> Steps[list[Result]]:
+        """The section, list or outline that a question is about as a whole. Only a search over documents has any."""
+        if not hasattr(type(self._tool), "whole_for"):
+            return []
+        results: list[Result] = yield call(self._tool.whole_for, question, tokens)
+        return results
 
     def search(self, query: str) -> Steps[Outcome]:
         def attempt() -> Steps[list[Result]]:

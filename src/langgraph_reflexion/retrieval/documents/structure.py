@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, pairwise
 
@@ -11,19 +10,11 @@ import yaml
 from markdown_it import MarkdownIt
 from mdit_py_plugins.front_matter import front_matter_plugin
 
+from .document import Block
 
-@dataclass(frozen=True)
-class Block:
-    """The lines from `start` up to `end`."""
-
-    start: int
-    end: int
-    heading: str | None = None
-    level: int = 0
-    """A heading's depth. A document's own title has 0."""
-    is_code: bool = False
-    header: int = 0
-    """How many of a table's lines are its header."""
+_LIST_MARKER = re.compile(
+    r"\s*(?:[•◦▪■●‣☐☒\uf0a7\uf0b7]|(?:[-–*+]|\(?(?:\d{1,3}|[a-z]|[ivx]+)[.)]|\d+(?:\.\d+)+\.?)\s)"
+)
 
 
 @cache
@@ -49,7 +40,7 @@ def of_markdown(lines: Sequence[str]) -> Iterator[Block]:
         elif token.type in {"fence", "code_block"}:
             yield Block(start, end, is_code=True)
         else:
-            yield from paragraphs(lines, start, end)
+            yield from paragraphs(lines, start, end, is_list=token.type.endswith("_list_open"))
     yield from paragraphs(lines, done, len(lines))
 
 
@@ -72,15 +63,21 @@ def of_rst(lines: Sequence[str]) -> Iterator[Block]:
             yield Block(block.start, title + 2, lines[title].strip(), styles.index(style) + 1)
             yield from paragraphs(lines, title + 2, block.end)
         else:
-            yield Block(block.start, block.end, is_code=lines[block.start].startswith((" ", "\t")))
+            first = lines[block.start]
+            yield Block(block.start, block.end, is_code=first.startswith((" ", "\t")), is_list=is_list_item(first))
+
+
+def is_list_item(line: str) -> bool:
+    """Whether a line opens with a bullet, or with a number or letter as lists have them."""
+    return _LIST_MARKER.match(line) is not None
 
 
 def _is_rule(line: str) -> bool:
     return re.fullmatch(r"([^\w\s])\1{2,}\s*", line) is not None
 
 
-def paragraphs(lines: Sequence[str], start: int, end: int) -> Iterator[Block]:
+def paragraphs(lines: Sequence[str], start: int, end: int, is_list: bool = False) -> Iterator[Block]:
     for is_text, group in groupby(range(start, end), lambda number: bool(lines[number].strip())):
         if is_text:
             numbers = list(group)
-            yield Block(numbers[0], numbers[-1] + 1)
+            yield Block(numbers[0], numbers[-1] + 1, is_list=is_list)

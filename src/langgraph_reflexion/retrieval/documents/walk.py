@@ -1,50 +1,117 @@
-"""Which files under some paths are to be indexed."""
+"""Which files under some paths are to be indexed, and what state each is in."""
 
 import mimetypes
 import os
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
 from ...core.errors import ConfigError
+from ...core.text import storable
 from .formats import is_readable
 
-_TOOL_FOLDERS = {"node_modules", "__pycache__"}
+OTHER_TYPE = "is of a type that is not indexed."
+MEDIA = "is a picture, a recording or a font."
+_TOOL_FOLDERS = {"node_modules", "__pycache__", ".git"}
+_HIDDEN = (".", "~$")  # Office keeps one of the second kind beside each file that it has open.
+_INDEX_SUFFIXES = ("", "-journal", "-wal", "-shm", ".lock", ".damaged")
 _Rules = list[tuple[str, GitIgnoreSpec]]
 """Each `.gitignore` above a folder, outermost first, with the way from it down to that folder."""
 
 
-def files_under(roots: Iterable[Path], include: Sequence[str], own: Path | None) -> list[Path]:
-    """A file that is named is always taken. `own` is the index, which is no document."""
-    try:
-        wanted = GitIgnoreSpec.from_lines(include) if include else None
-    except ValueError as error:
-        raise ConfigError(f"include takes globs such as '*.pdf' or 'docs/**': {error}") from error
-    hidden = GitIgnoreSpec.from_lines(glob for glob in include if "/." in f"/{glob}")
-    found: dict[str, Path] = {}
-    other: list[str] = []
-    for root in roots:
-        if not root.exists():
-            raise ConfigError(f"There is no file or folder at {root}.")
-        real = root.resolve()
-        if not root.is_dir():
-            found.setdefault(str(real), root)
-            continue
-        for name, is_link in _walk(root, "", _rules_above(real), len(hidden) > 0):
-            is_asked = hidden.match_file(name) if "/." in f"/{name}" else wanted is None or wanted.match_file(name)
-            path, place = root / name, os.path.realpath(real / name) if is_link else f"{real}{os.sep}{name}"
-            if not is_asked or (own and place in {str(own), f"{own}-journal", f"{own}.damaged"}):
+class Found(NamedTuple):
+    name: str
+    """Its path as the user typed it, which is its passages' `url`."""
+    path: str
+    relative: str
+    """Its path from the folder that was given."""
+    label: str
+    """The names of it and its folders that are searched."""
+    state: str
+    """It changes whenever the file does."""
+    fault: str = ""
+    """Why it is not to be read, as the end of a sentence."""
+
+    @property
+    def stamp(self) -> str:
+        return storable(f"{self.state} {self.relative} {self.label} {self.fault}")
+
+
+@dataclass(frozen=True)
+class Folders:
+    """Files and folders as they were given. They stay the same ones if the process changes its directory."""
+
+    roots: Sequence[Path]
+    include: Sequence[str]
+    index: Path | None
+    """It is no document, though it may lie among them."""
+    directory: Path
+
+    def __str__(self) -> str:
+        return ", ".join([*(str((self.directory / root).resolve()) for root in self.roots), *self.include])
+
+    def files(self) -> list[Found]:
+        """A file that is named is always taken. One that several paths lead to is taken once."""
+        found: dict[str, Found] = {}
+        for root in self.roots:
+            for real_path, file in self._under(root):
+                if real_path not in found or found[real_path].fault:
+                    found[real_path] = file
+        for suffix in _INDEX_SUFFIXES if self.index else ():
+            found.pop(f"{self.index}{suffix}", None)
+        return list(found.values())
+
+    def _under(self, root: Path) -> Iterator[tuple[str, Found]]:
+        real = (self.directory / root).resolve()
+        has_siblings = len(self.roots) > 1
+        if not real.is_dir():
+            label = f"{root.parent.name}/{root.stem}" if has_siblings else root.stem
+            yield str(real), _found(str(root), str(real), root.name, label, "")
+            return
+        wanted = globs(self.include, "include") if self.include else None
+        hidden = globs([glob for glob in self.include if "/." in f"/{glob}"], "include")
+        typed = "" if root == Path() else f"{root}{os.sep}".replace(os.sep * 2, os.sep)
+        try:
+            entries = list(_walk(real, "", _rules_above(real), with_hidden=len(hidden) > 0))
+        except OSError as error:
+            yield str(real), _found(str(root), str(real), "", "", f"cannot be read: {error.strerror}.")
+            return
+        for relative, entry, fault in entries:
+            is_asked = (
+                hidden.match_file(relative) if "/." in f"/{relative}" else not wanted or wanted.match_file(relative)
+            )
+            if not is_asked and not (fault and entry.is_dir()):
                 continue
-            if wanted is not None or is_readable(path):
-                found.setdefault(place, path)
-            elif not _is_media(path):
-                other.append(str(path))
-    if other:
-        names = ", ".join(other[:5]) + (", ..." if len(other) > 5 else "")
-        warnings.warn(f"Skipped {len(other)} file(s) of a type that is not indexed: {names}", stacklevel=4)
-    return list(found.values())
+            if not (fault or wanted or is_readable(relative)):
+                fault = MEDIA if _is_media(relative) else OTHER_TYPE
+            label = f"{real.name}/" * has_siblings + relative.removesuffix(_suffix(entry.name))
+            real_path = os.path.realpath(entry) if entry.is_symlink() and entry.is_file() else entry.path
+            yield real_path, _found(typed + relative.replace("/", os.sep), entry.path, relative, label, fault)
+
+
+def globs(lines: Sequence[str], argument: str) -> GitIgnoreSpec:
+    try:
+        return GitIgnoreSpec.from_lines(lines)
+    except ValueError as error:
+        raise ConfigError(f"{argument} takes globs such as '*.pdf' or 'docs/**': {error}") from error
+
+
+def _found(name: str, path: str, relative: str, label: str, fault: str) -> Found:
+    state = ""
+    if not fault:
+        try:
+            status = os.stat(path)  # noqa: PTH116 - A path object costs more than the call.
+            state = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        except OSError as error:
+            fault = f"cannot be read: {error.strerror}."
+    return Found(storable(name), path, storable(relative), storable(label), state, fault)
+
+
+def _suffix(name: str) -> str:
+    return name[name.rfind(".") :] if "." in name else ""
 
 
 def _rules_of(folder: Path, way: str) -> _Rules:
@@ -64,27 +131,35 @@ def _rules_above(root: Path) -> _Rules:
     return [(way, spec) for way, spec in rules if not spec.match_file(way)]
 
 
-def _is_media(path: Path) -> bool:
+def _is_media(name: str) -> bool:
     """Most manuals have pictures and fonts beside their pages, and nobody expects those to be read."""
-    return (mimetypes.guess_type(path.name)[0] or "").partition("/")[0] in {"image", "audio", "video", "font"}
+    return (mimetypes.guess_type(f"file{_suffix(name)}")[0] or "").partition("/")[0] in {
+        "image",
+        "audio",
+        "video",
+        "font",
+    }
 
 
-def _walk(folder: Path, way: str, rules: _Rules, with_hidden: bool) -> Iterator[tuple[str, bool]]:
-    try:
-        entries, rules = sorted(os.scandir(folder), key=lambda entry: entry.name), [*rules, *_rules_of(folder, "")]
-    except OSError as error:
-        warnings.warn(f"Skipped {folder}: {error.strerror}.", stacklevel=1)
-        return
-    for entry in entries:
-        if entry.name in {*_TOOL_FOLDERS, ".git"} or (entry.name.startswith(".") and not with_hidden):
+def _walk(folder: Path, way: str, rules: _Rules, with_hidden: bool) -> Iterator[tuple[str, os.DirEntry[str], str]]:
+    """Each file with the way to it, and whatever else stands there with why it is left out."""
+    rules = [*rules, *_rules_of(folder, "")]
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name in _TOOL_FOLDERS or (entry.name.startswith(_HIDDEN) and not with_hidden):
             continue
-        name = entry.name + "/" * entry.is_dir(follow_symlinks=False)
-        verdicts = (spec.check_file(down + name).include for down, spec in reversed(rules))
-        if next((ignored for ignored in verdicts if ignored is not None), False):
+        is_folder = entry.is_dir(follow_symlinks=False)
+        name = f"{entry.name}/" if is_folder else entry.name
+        if rules and _is_ignored(name, rules):
             continue
-        if name.endswith("/"):
+        if not is_folder:
+            yield way + name, entry, "" if entry.is_file() else "is a link to a folder, or not a regular file."
+            continue
+        try:
             yield from _walk(folder / name, way + name, [(down + name, spec) for down, spec in rules], with_hidden)
-        elif entry.is_file():
-            yield way + name, entry.is_symlink()
-        else:
-            warnings.warn(f"Skipped {entry.path}: it is a link to a folder, or not a regular file.", stacklevel=1)
+        except OSError as error:
+            yield way + entry.name, entry, f"cannot be read: {error.strerror}."
+
+
+def _is_ignored(name: str, rules: _Rules) -> bool:
+    verdicts = (spec.check_file(down + name).include for down, spec in reversed(rules))
+    return next((ignored for ignored in verdicts if ignored is not None), False)

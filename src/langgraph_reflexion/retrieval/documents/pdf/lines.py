@@ -1,0 +1,113 @@
+"""A page's words and lines, each where it stands. Distances are in points, from the top left of the upright page."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ..scripts import lowered, raised, spelled_out
+
+BREAK = "\ufffe"
+"""PDFium's sign for a hyphen at the end of a line."""
+_SCRIPT_SHIFT = (0.12, 0.7)  # Of the height of the text beside it.
+_WIDE_GAP = 0.9
+
+
+@dataclass(slots=True)
+class Word:
+    text: str
+    left: float
+    right: float
+    baseline: float
+    height: float
+    is_attached: bool = False
+    """No space comes before it, as before an exponent."""
+
+
+@dataclass(slots=True)
+class Line:
+    text: str
+    left: float
+    right: float
+    baseline: float
+    size: float
+    """That of its font."""
+    first_word_width: float = 0
+    character_width: float = 0
+    """Zero unless all have the same, as in code."""
+    words: list[Word] = field(default_factory=list)
+    """Emptied once the page's tables are found."""
+    rows: list[list[str]] = field(default_factory=list)
+    """A table stands among the lines as one that has these."""
+
+
+@dataclass
+class Page:
+    number: int
+    label: str
+    height: float
+    lines: list[Line]
+    turn: int = 0
+    """The degrees by which a viewer shows its text turned clockwise."""
+    has_fields: bool = False
+
+
+def line_of(words: list[Word], size: float) -> Line:
+    width = _character_width(words)
+    main = max(words, key=_weight)
+    left, right = min(word.left for word in words), max(word.right for word in words)
+    first_width = words[0].right - words[0].left
+    return Line(text_of(words, width), left, right, main.baseline, size, first_width, width, words)
+
+
+def cells_of(words: Sequence[Word]) -> list[list[Word]]:
+    """The runs of words between gaps that are wider than any space."""
+    cells = [[words[0]]]
+    for before, word in pairwise(words):
+        if gap(before, word) > _WIDE_GAP * word.height:
+            cells.append([])
+        cells[-1].append(word)
+    return cells
+
+
+def gap(before: Word, word: Word) -> float:
+    return max(word.left - before.right, before.left - word.right)
+
+
+def text_of(words: Sequence[Word], character_width: float = 0) -> str:
+    """Words of one line. Given a `character_width`, they keep their spacing."""
+    if not character_width and all(word.baseline == words[0].baseline and not word.is_attached for word in words):
+        return " ".join([word.text for word in words])
+    parts: list[str] = []
+    before = words[0]
+    for cell in cells_of(words):
+        main = max(cell, key=_weight)
+        for word in cell:
+            text = _as_script(word, main)
+            is_touching = text != word.text and gap(before, word) < 0.2 * main.height
+            if parts and not word.is_attached and not is_touching:
+                parts.append(" " * (max(round(gap(before, word) / character_width), 1) if character_width else 1))
+            parts.append(text)
+            before = word
+    return spelled_out("".join(parts))
+
+
+def _weight(word: Word) -> float:
+    """The word that weighs most shows where the line's own baseline is. In `10` and `-12`, that is the first."""
+    return word.height**3 * math.sqrt(min(len(word.text), 3)) * (0.5 if word.is_attached else 1)
+
+
+def _as_script(word: Word, main: Word) -> str:
+    shift = (main.baseline - word.baseline) / (main.height or 1)
+    if not _SCRIPT_SHIFT[0] < abs(shift) < _SCRIPT_SHIFT[1]:
+        return word.text
+    return raised(word.text) if shift > 0 else lowered(word.text)
+
+
+def _character_width(words: Sequence[Word]) -> float:
+    width = (words[0].right - words[0].left) / len(words[0].text)
+    if width <= 0 or any(abs((word.right - word.left) / len(word.text) - width) > 0.01 * width for word in words):
+        return 0
+    # Digits have one width in most fonts, and so have Chinese characters.
+    letters = {word.text for word in words if word.text.isascii() and word.text.lower() != word.text.upper()}
+    return width if len(letters) > 1 else 0

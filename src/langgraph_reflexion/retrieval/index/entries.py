@@ -1,0 +1,113 @@
+"""What the index holds of one file. All the slow work is done here, while nothing is locked."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+from langchain_core.embeddings import Embeddings
+
+from ...core.errors import ConfigError, RunError, describe
+from ...core.files import read_bytes
+from ...core.records import Result
+from ...core.text import storable, term_set, terms
+from ...memory.vectors import unit
+from ..documents.document import Document, File
+from ..documents.formats import read
+from ..documents.passages import Cut, cut
+from ..documents.sections import Section, sections_of
+from ..documents.walk import Found
+
+_BATCH = 128
+
+
+class Passage(NamedTuple):
+    result: Result
+    joint: str
+    """What stands between the passage before and this one."""
+    repeated: int
+    """How many characters at its start repeat a table's header."""
+
+
+@dataclass
+class Entry:
+    file: Found
+    passages: list[Passage] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+    terms: list[tuple[str, str, str]] = field(default_factory=list)
+    vectors: list[bytes] = field(default_factory=list)
+    fault: str = ""
+
+
+def entry_of(found: Found, encoding: str | None, embeddings: Embeddings | None) -> Entry:
+    if found.fault:
+        return Entry(found, fault=f"{found.name} {found.fault}")
+    try:
+        file = File(found.name, read_bytes(Path(found.path)), encoding)
+    except ConfigError as error:
+        return Entry(found, fault=storable(str(error).replace(found.path, found.name)))
+    entry, texts = Entry(found), []
+    for document in read(file):
+        passages = _add(entry, document)
+        if embeddings is not None:
+            texts += [_text_to_embed(x.result, "" if document.is_record else found.label) for x in passages]
+    if file.data and not entry.passages and not file.faults:
+        file.faults.append(f"{found.name} holds no text.")
+    entry.fault = storable(" ".join(file.faults))
+    entry.terms = [terms_of(passage.result, found.label) for passage in entry.passages]
+    if embeddings is not None:
+        entry.vectors = _vectors(texts, embeddings)
+    return entry
+
+
+def terms_of(passage: Result, label: str) -> tuple[str, str, str]:
+    """Those of its title, of its text, and of its file's and folders' names where the title lacks them."""
+    title = terms(passage["title"])
+    return " ".join(title), " ".join(terms(passage["content"])), " ".join(sorted(term_set(label).difference(title)))
+
+
+@contextmanager
+def blaming_the_embedder() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise RunError(f"The embedder failed while indexing: {describe(error)}") from error
+
+
+def _add(entry: Entry, document: Document) -> list[Passage]:
+    cuts, offset = list(cut(document)), len(entry.passages)
+    passages = []
+    for before, part in zip([None, *cuts], cuts, strict=False):
+        fields: dict[str, Any] = {
+            "title": storable(part.title),
+            "url": entry.file.name,
+            "content": storable(part.content),
+        }
+        result = cast(Result, fields | document.place_of(part.start, part.end))
+        passages.append(Passage(result, _joint(before, part), part.repeated))
+    entry.passages += passages
+    for section in sections_of(document, cuts):
+        entry.sections.append(section._replace(first=section.first + offset, last=section.last + offset))
+    return passages
+
+
+def _joint(before: Cut | None, part: Cut) -> str:
+    if before is None or part.start > before.end:
+        return "\n\n"
+    return "\n" if part.start == before.end else " "
+
+
+def _text_to_embed(passage: Result, label: str) -> str:
+    name = f" ({label})" if term_set(label) - term_set(passage["title"]) else ""
+    return f"{passage['title']}{name}\n{passage['content']}"
+
+
+def _vectors(texts: Sequence[str], embeddings: Embeddings) -> list[bytes]:
+    vectors = []
+    with blaming_the_embedder():
+        for start in range(0, len(texts), _BATCH):
+            batch = list(texts[start : start + _BATCH])
+            embedded = zip(batch, embeddings.embed_documents(batch), strict=True)
+            vectors += [unit(vector).astype("<f4").tobytes() for _, vector in embedded]
+    return vectors
