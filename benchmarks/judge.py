@@ -11,7 +11,7 @@ from benchmarks.cached_model import CachedModel
 from benchmarks.streams import rows_of
 from langgraph_reflexion import Source, load_judge
 from langgraph_reflexion.grounding.checking import Checker, Context
-from langgraph_reflexion.grounding.claims import Statement, statements_in
+from langgraph_reflexion.grounding.claims import Statement, failed, statements_in
 from langgraph_reflexion.grounding.judges import by_overlap
 from langgraph_reflexion.grounding.yes_no import YesNoJudge
 from langgraph_reflexion.runtime.steps import run_sync
@@ -85,7 +85,7 @@ def report(name: str, checker: Checker, cases: list[Case]) -> None:
     verdicts: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
     for case in cases:
         (claim,) = run_sync(checker.check([case.statement], case.context)).claims
-        verdicts[case.is_good][claim["verdict"]] += 1
+        verdicts[case.is_good]["failed" if failed([claim]) else claim["verdict"]] += 1
     good, bad = verdicts[True], verdicts[False]
     balanced = (good["supported"] / good.total() + 1 - bad["supported"] / bad.total()) / 2
     print(f"{name} | good {dict(good)} | bad {dict(bad)} | confirms only the good: {balanced:.0%}", flush=True)

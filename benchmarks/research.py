@@ -17,9 +17,10 @@ from langgraph_reflexion import ChatEmbedded, LocalSearch, ReflexionOptions, cre
 from langgraph_reflexion.core import prompts
 from langgraph_reflexion.core.text import fit
 from langgraph_reflexion.experiments.summary import paired
+from langgraph_reflexion.graph.research.evidence import choose_evidence
 from langgraph_reflexion.grounding.yes_no import YesNoJudge, about_sources
 from langgraph_reflexion.models.model import Model
-from langgraph_reflexion.retrieval import packing
+from langgraph_reflexion.runtime.steps import run_sync
 
 MULTI_HOP = ("hotpotqa", "2wiki", "musique")
 REPORTED = {"uv-docs": 40, "clapnq": 40, "mtrag": 30, **dict.fromkeys(MULTI_HOP, 30)}
@@ -46,15 +47,18 @@ def ours(llm: ChatEmbedded, search: LocalSearch, question: Row, **options: Any) 
 
 def plain(llm: ChatEmbedded, question: Row, run: Row) -> str:
     """It has our own writer's wording, which asks it to say when the sources lack the answer."""
-    profile, notes = Model(llm).profile, run["progress"]
-    ranked = [run["sources"][number - 1] for number in notes["ranked"]]
-    tokens = profile.evidence_tokens(ReflexionOptions())
-    passages = packing.pack(ranked, notes.get("read_as", question["task"]), tokens, profile.max_sources)
+    first_round = {key: value for key, value in run["progress"].items() if key != "added"}
+    profile, options = Model(llm).profile, ReflexionOptions()
+    evidence = run_sync(
+        choose_evidence(run | {"attempts": [], "progress": first_round}, options, profile, load_ranker())
+    )
+    passages = evidence.shown(profile)
     turns = [f"{role.title()}: {fit(text, TURN_TOKENS)}" for role, text in question.get("history", [])[-2:]]
     parts = [
         "\n".join(["Conversation so far:", *turns]) if turns else "",
-        f"Today is {date.today()}. {prompts.WRITE_BRIEFLY}",
+        f"Today is {date.today()}.",
         f"Question: {question['task']}",
+        prompts.WRITE_BRIEFLY,
     ]
     return llm.invoke(about_sources(passages, "\n\n".join(filter(None, parts)))).text
 

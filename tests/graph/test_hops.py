@@ -217,7 +217,7 @@ def test_the_hops_feed_the_default_answer_and_each_prompt_begins_like_the_last()
 
 def test_each_part_of_a_question_is_searched_and_has_its_best_source_shown():
     parts = ["When was Tom Reyl born?", "Who wrote Salt Road?"]
-    plan = {"compares": False, "separate": True, "steps": parts}
+    plan = {"kind": "several", "steps": parts}
     graph, llm = planning_graph([plan, f"{PAGES['Tom Reyl']} {PAGES['Salt Road']}"], judge=verbatim)
     result = graph.invoke({"task": " ".join(parts)})
     assert set(parts) <= set(result["searches"]) and result["stop_reason"] == "complete"
@@ -243,3 +243,20 @@ def test_a_small_models_rewrite_is_shown_what_held_and_not_what_failed():
         2,
     )
     assert "prizes" not in prompt(llm, 2) and f"state:\n{PAGES['Salt Road']}" in prompt(llm, 2)
+
+
+def test_with_a_ranker_only_the_best_paragraphs_are_shown_and_a_quote_keeps_its_line():
+    filler = "Bees make honey. " * 50
+    wanted = "Ana Pike was born on 4 May 1931.\n\nLook her up so:\n\n```\nfind Ana\n\nshow Ana\n```"
+    content = f"{filler}\n\n{wanted}\n\n{filler}"
+    passage = {"title": "Notes", "url": "notes.md", "content": content, "lines": [11, 11 + content.count("\n")]}
+    options = ReflexionOptions(profile=ModelProfile(examples=True, plans=True), evidence_tokens=600)
+    llm = MockLLM([{"steps": []}, PAGES["Ana Pike"]])
+
+    def ranker(query, texts):
+        return [text.count("Ana") for text in texts]
+
+    graph = create_reflexion_graph(llm, lambda query: [passage], ranker=ranker, judge=verbatim, options=options)
+    result = graph.invoke({"task": "When was Ana Pike born?"})
+    assert wanted in prompt(llm, 1) and prompt(llm, 1).count(filler.strip()) < 2
+    assert (result["sources"][0]["content"], result["claims"][0]["lines"]) == (content, [13, 13])

@@ -65,7 +65,7 @@ def test_a_bare_answer_is_judged_with_its_question():
         *["Bern. Paris is the capital of France [1]."] * 2, judge=lambda x, s: heard.append(x) or verbatim(x, s)
     )
     assert f"{TASK} Bern." in heard and not result["success_achieved"]
-    assert [(claim["text"], claim["verdict"]) for claim in result["claims"]][0] == ("Bern.", "unsupported")
+    assert (result["claims"][0]["text"], result["claims"][0]["verdict"]) == ("Bern.", "unsupported")
 
 
 @pytest.mark.parametrize("judge", [verbatim, None])

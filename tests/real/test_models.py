@@ -24,6 +24,7 @@ from tests.scripted import PARIS, REFERENCE, TASK, search
 
 pytestmark = pytest.mark.real
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+ENTAILMENT = "embedded:facebook/bart-large-mnli"
 CHATML = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
 
 
@@ -95,33 +96,35 @@ def test_scores_agree_with_the_reference_implementation():
         ("Mars has two moons.", "Mars has 2 moons.", "supported"),
     ],
 )
-def test_the_embedded_judge(source, claim, verdict):
-    found = load_judge()(claim, [{"id": 1, "title": "", "url": "", "content": source}])
+def test_the_entailment_judge(source, claim, verdict):
+    found = load_judge(ENTAILMENT)(claim, [{"id": 1, "title": "", "url": "", "content": source}])
     assert (found.verdict, found.quote) == (verdict, source)
 
 
-def judged_draw(watts):
+def judged_draw(watts, judge):
     content = (
         "A pump at the default speed of 900 rpm will draw about 370 watts. To run on a small generator, the pump has a mode "
         "that draws half of that, about 185 watts. Power draw is virtually unaffected by speed settings in the app."
     )
     source = {"id": 1, "title": "Pump manual", "url": "", "content": content}
-    return load_judge()(f"At the default speed of 900 rpm, the pump draws about {watts} watts.", [source])
+    return load_judge(judge)(f"At the default speed of 900 rpm, the pump draws about {watts} watts.", [source])
 
 
-def test_the_embedded_judge_holds_a_claim_to_a_passages_figures():
-    assert judged_draw(370)
-    assert not judged_draw(500)
+@pytest.mark.parametrize("judge", [None, ENTAILMENT])
+def test_a_judge_holds_a_claim_to_a_passages_figures(judge):
+    assert judged_draw(370, judge)
+    assert not judged_draw(500, judge)
 
 
 @pytest.mark.xfail(strict=True, reason="A limit of the entailment model, stated in docs/research.md")
 def test_a_figure_from_the_next_sentence_supports_nothing():
-    assert not judged_draw(185)
+    assert not judged_draw(185, ENTAILMENT)
 
 
-def test_the_embedded_judge_tells_a_gap_from_a_denial():
-    assert load_judge().admits_gap("The provided sources do not discuss the default compression level of zstd.")
-    assert not load_judge().admits_gap("Kepler does not carry a spectrograph.")
+@pytest.mark.parametrize("judge", [None, ENTAILMENT])
+def test_a_judge_tells_a_gap_from_a_denial(judge):
+    assert load_judge(judge).admits_gap("The provided sources do not discuss the default compression level of zstd.")
+    assert not load_judge(judge).admits_gap("Kepler does not carry a spectrograph.")
 
 
 RELATED = {

@@ -117,14 +117,11 @@ ASK_FOR_SEARCHES = (
     f'If a further search could find a fact that you still need, end with a line "{SEARCH_LINE}" and the query, '
     "naming its subject. Write up to three such lines, and none if nothing is missing."
 )
-WRITE_BRIEFLY = (
-    "Answer the question below from the sources alone, briefly and in full sentences. Put any command or code in a "
-    f"fenced block. If the sources do not hold the answer, reply only: {NOT_ANSWERED}"
+_CODE_OR_NOTHING = (
+    f"with any command or code in a fenced block. If they do not hold the answer, reply only: {NOT_ANSWERED}"
 )
-WRITE_AT_LENGTH = (
-    "Answer the question below from the sources alone. Put any command or code in a fenced block. "
-    f"If the sources do not hold the answer, reply only: {NOT_ANSWERED}"
-)
+WRITE_BRIEFLY = f"Answer from the sources in at most 40 words for each thing asked, {_CODE_OR_NOTHING}"
+WRITE_AT_LENGTH = f"Answer from the sources, {_CODE_OR_NOTHING}"
 AS_PROSE = "Reply with the whole answer as plain Markdown."
 AS_JSON = (
     'Reply in JSON with these keys.\n"answer": full sentences, each citing its source number in square brackets.\n'
@@ -155,9 +152,9 @@ SHORT = (
 )
 PLAN = (
     "Split the question into the simple questions that answer it, in order, as few as will do. Write #1 for the answer "
-    'to the first, and so on. Reply in JSON: "compares", whether it compares two things; "separate", whether it asks '
-    'several unrelated things; and "steps". Ask for the facts to compare, not for the outcome. Word a follow-up so that '
-    "it stands alone."
+    'to the first, and so on. Reply in JSON with "kind" and "steps". The kind is "simple" for one question, "several" '
+    'for two or more questions joined by "and", "chain" if one fact is needed to find the next, and "comparison" if it '
+    "compares two things. Ask for the facts to compare, not for the outcome. Word a follow-up so that it stands alone."
 )
 HOP = (
     'Reply in JSON: "fact", one short sentence from the sources that answers the question below, and "answer", only '
@@ -167,6 +164,7 @@ SUPPORTED = (
     "You are a strict fact checker. Use only the sources above, not your own knowledge. Is the sentence below explicitly "
     "stated in the sources? If any part is missing from them, reply No. Reply Yes or No."
 )
+CONTRADICTED = "Do the sources contradict the sentence below? Reply Yes or No."
 IS_A_GAP = (
     "Does the sentence below say that the sources, documents or passages lack some information? A fact about "
     "anything else does not count. Reply Yes or No."
@@ -182,46 +180,47 @@ def _turn(request: str, **reply: object) -> tuple[str, str]:
     return request, json.dumps(reply)
 
 
-def _plan(request: str, *steps: str, compares: bool = False, separate: bool = False) -> tuple[str, str]:
-    return _turn(request, compares=compares, separate=separate, steps=steps)
+def _plan(request: str, kind: str, *steps: str) -> tuple[str, str]:
+    return _turn(request, kind=kind, steps=steps)
 
 
 PLAN_EXAMPLES: Examples = (
     _plan(
         "Which river runs through the birthplace of the painter Mira Olund?",
+        "chain",
         "Where was the painter Mira Olund born?",
         "Which river runs through #1?",
     ),
-    _plan(
-        "How do I reset the Norla router without losing its settings?",
-        "How do I reset the Norla router without losing its settings?",
-    ),
+    _plan("How do I reset a Norla router?", "simple", "How do I reset a Norla router?"),
     _plan(
         "Which novel has the author who is older than the other, Salt Road or The Lamp?",
+        "comparison",
         "Who wrote Salt Road?",
         "When was #1 born?",
         "Who wrote The Lamp?",
         "When was #3 born?",
-        compares=True,
     ),
     _plan(
         "Tom Reyl, a poet from Holm, wrote for which weekly paper that was founded in 1920?",
+        "simple",
         "Which weekly paper, founded in 1920, did Tom Reyl write for?",
     ),
     _plan(
         "How do I install Norla, and where does it keep its logs?",
+        "several",
         "How do I install Norla?",
         "Where does Norla keep its logs?",
-        separate=True,
     ),
     _plan(
         "Conversation so far:\nUser: What is the Holm pass?\nAssistant: It is a ticket for all ferries.\n\n"
         "Follow-up: And what does it cost?",
+        "simple",
         "What does the Holm ferry pass cost?",
     ),
-    _plan("Is Varde or Holm the larger town?", "How large is Varde?", "How large is Holm?", compares=True),
+    _plan("Is Varde or Holm the larger town?", "comparison", "How large is Varde?", "How large is Holm?"),
     _plan(
         "In what year did the mother of the man who founded Norla die?",
+        "chain",
         "Who founded Norla?",
         "Who is the mother of #1?",
         "In what year did #2 die?",

@@ -55,8 +55,7 @@ class ShortAnswer(ReviseAnswer):
 class HopPlan(BaseModel):
     """A question, split into simple ones."""
 
-    compares: bool
-    separate: bool
+    kind: Literal["simple", "several", "chain", "comparison"]
     steps: list[Annotated[str, Field(json_schema_extra=_BRIEF)]] = Field(min_length=1, max_length=MAX_HOPS)
 
 

@@ -13,7 +13,6 @@ from ..grounding.checking import Checker
 from ..learning.learner import Learner, MemorySource
 from ..learning.simple import SimpleMemory
 from ..models.model import Model
-from ..retrieval.ranking import ranking_by
 from .entry import starting_clean
 from .internals import Graph
 from .nodes import attempt, draft, evaluate, execute_tools
@@ -127,14 +126,14 @@ def create_reflexion_graph(
     revising = replace(options, early_stop=False) if verifies else options  # Then only the evaluator declares success.
     if revisor is not None:
         writer: Writer = UsersWriter(users("revisor", revisor), revising.early_stop)
-        stages["revise"] = Revisor(writer, None, revising, ranking_by(None), Checker(judge), room).revise
+        stages["revise"] = Revisor(writer, None, revising, None, Checker(judge), room).revise
     elif researches:
         strong_writes_last = revisor_llm is not None and options.revisor_llm_for == "last"
         reader = model() if strong_writes_last else model(revisor_llm)
         writer = writer_for(reader, options)
         if strong_writes_last:
             writer = StrongerLastWriter(writer, writer_for(model(revisor_llm), options), revising.early_stop)
-        stages["revise"] = Revisor(writer, reader, revising, ranking_by(ranker), Checker(judge), room).revise
+        stages["revise"] = Revisor(writer, reader, revising, ranker, Checker(judge), room).revise
 
     if evaluator is None:
         stages["revise"] = ending_round(stages["revise"], options, should_continue)

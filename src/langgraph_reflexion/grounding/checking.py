@@ -15,7 +15,7 @@ from .quotes import holder_of, locator, nearest_sentences
 
 _LIKELY_SOURCE = 0.5
 """With no judge to ask, a sentence cites the passages that have this share of its words."""
-_MOSTLY_QUOTED = 0.85
+_MOSTLY_QUOTED = 0.7
 """A confirmed sentence with this share of its words in its sources is not worth asking about as an admitted gap."""
 _READ_TOGETHER_TOKENS = 2_200
 
@@ -34,6 +34,10 @@ class Context:
     def with_ids(self, ids: Sequence[int]) -> list[Source]:
         by_id = {source["id"]: source for source in self.sources}
         return [by_id[number] for number in ids if number in by_id]
+
+    def whole(self, shown: Sequence[Source]) -> list[Source]:
+        """A prompt may show a part of a source. A quote's place is counted in all of it."""
+        return self.with_ids([source["id"] for source in shown])
 
 
 @dataclass
@@ -71,13 +75,13 @@ class Checker:
         if self._judging is None:
             return claim
         if self._reads_together(context):
-            return (yield from self._judged(claim, wording, _with_shown(claim, context)))
+            return (yield from self._judged(claim, wording, _with_shown(claim, context), context))
         cited = context.with_ids(claim["sources"])
-        judged = yield from self._judged(claim, wording, cited)
+        judged = yield from self._judged(claim, wording, cited, context)
         everything = _with_shown(claim, context)
         if failed([judged]) and not statement.marked and len(everything) > len(cited):
             # Its sources were only our guess.
-            second_look = yield from self._judged(claim, wording, everything)
+            second_look = yield from self._judged(claim, wording, everything, context)
             return judged if failed([second_look]) else second_look
         return judged
 
@@ -92,10 +96,11 @@ class Checker:
         """For a judge that has the shown sources in its prompt cache, all of them are quicker to read than one."""
         return self._keeps_sources_read and estimate_tokens(text_of(context.shown)) <= _READ_TOGETHER_TOKENS
 
-    def _judged(self, claim: Claim, wording: str, sources: Sequence[Source]) -> Steps[Claim]:
+    def _judged(self, claim: Claim, wording: str, sources: Sequence[Source], context: Context) -> Steps[Claim]:
         if self._judging is None or not sources:
             return claim | {"verdict": "unsupported"}
-        return with_finding(claim, (yield from self._judging(wording, sources)), sources)
+        finding = yield from self._judging(wording, sources)
+        return with_finding(claim, finding, context.whole(sources))
 
     def _check_code(self, statement: Statement, code: str, language: str, context: Context) -> Steps[Claim]:
         unknown = unknown_names(code, language, f"{context.question}\n{text_of(context.sources)}")
@@ -108,10 +113,10 @@ class Checker:
             return statement.as_claim(context.declared)
         claim = statement.as_claim(source["id"] for source in nearest)
         if holders and self.has_judge:
-            return with_finding(claim, Support("supported", _nearest_line(code, nearest)), nearest)
+            return with_finding(claim, Support("supported", _nearest_line(code, nearest)), context.whole(nearest))
         if self._judging is not None and self._reads_together(context):  # Other judges are made for prose.
             finding = yield from self._judging(statement.text, context.shown)
-            return with_finding(claim, Support(finding.verdict, _nearest_line(code, nearest)), nearest)
+            return with_finding(claim, Support(finding.verdict, _nearest_line(code, nearest)), context.whole(nearest))
         return claim
 
     def _is_gap(self, claim: Claim, context: Context) -> Steps[bool]:

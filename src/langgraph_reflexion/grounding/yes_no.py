@@ -13,6 +13,7 @@ from ..core.text import estimate_tokens, fit
 from ..models.budget import guarded
 from ..retrieval import packing
 from .judges import coverage, text_of
+from .quotes import nearest_sentences
 
 if TYPE_CHECKING:
     from ..models.embedded.chat import ChatEmbedded
@@ -23,6 +24,7 @@ _FAILED_BELOW = -4.5
 # A weaker "no" counts only with a second opinion: the sources also lack a good share of the claim's words.
 _DOUBTED_BELOW = -0.8
 _FEW_WORDS_BELOW = 0.65
+_CONTRADICTED_FROM = 2.0
 _GAP_FROM = 0.0
 _SOURCE_TOKENS = 2_600
 _CLAIM_TOKENS = 500
@@ -43,20 +45,23 @@ class YesNoJudge:
     keeps_sources_read: ClassVar[bool] = True
 
     def __call__(self, claim: str, sources: Sequence[Source], /) -> Support:
-        log_odds = self.log_odds(claim, sources)
+        log_odds = self._ask(prompts.SUPPORTED, claim, sources)
         probability = 1 / (1 + exp(-log_odds))
+        quote = next((sentence for _, sentence in nearest_sentences(claim, sources, 1)), "")
         if log_odds >= _SUPPORTED_FROM:
-            return Support("supported", score=probability)
+            return Support("supported", quote, probability)
         is_seconded = log_odds < _DOUBTED_BELOW and coverage(claim, sources) < _FEW_WORDS_BELOW
-        if log_odds < _FAILED_BELOW or is_seconded:
-            return Support("unsupported", score=probability)
-        return Support("unchecked", score=probability)  # type: ignore[arg-type]
+        if log_odds >= _FAILED_BELOW and not is_seconded:
+            return Support("unchecked", score=probability)  # type: ignore[arg-type]
+        if self._ask(prompts.CONTRADICTED, claim, sources) >= _CONTRADICTED_FROM:
+            return Support("contradicted", quote, probability)
+        return Support("unsupported", score=probability)
 
-    def log_odds(self, claim: str, sources: Sequence[Source]) -> float:
+    def _ask(self, question: str, claim: str, sources: Sequence[Source]) -> float:
         if estimate_tokens(text_of(sources)) > _SOURCE_TOKENS:
             nearest_first = sorted(sources, key=lambda source: -coverage(claim, [source]))
             sources = packing.pack(nearest_first, claim, _SOURCE_TOKENS // 2, None)
-        request = f"{prompts.SUPPORTED}\nSentence: {guarded(fit(claim, _CLAIM_TOKENS))}"
+        request = f"{question}\nSentence: {guarded(fit(claim, _CLAIM_TOKENS))}"
         return self.model.log_odds_of_yes(about_sources(sources, request))
 
     def admits_gap(self, sentence: str) -> bool:

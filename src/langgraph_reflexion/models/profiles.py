@@ -21,9 +21,9 @@ _HISTORY_SHARE, _SMALL_HISTORY_SHARE = 0.3, 0.1
 _MEASURED = {
     "smollm2": ModelProfile(examples=True, evidence_share=1 / 6, max_sources=4),
     "smollm3": ModelProfile(examples=True, max_sources=5, thinking=False),
-    "granite-3.3-2b": ModelProfile(examples=True, evidence_share=0.25, max_sources=5, drafts=False, plans=True),
+    "granite-3.3-2b": ModelProfile(examples=True, max_sources=5, drafts=False, plans=True),
 }
-_ANSWERABLE_FROM = {"ibm-granite/granite-3.3-2b-instruct": -100.0}
+_ANSWERABLE_FROM = {"ibm-granite/granite-3.3-2b-instruct": -1.0}
 _SMALL = ModelProfile(examples=True, max_sources=5)
 _SMALL_BILLIONS = 4
 _SIZE_TAG = re.compile(r"[:_-](\d+(?:\.\d+)?)b\b")

@@ -42,7 +42,7 @@ def draft_logic(model: Model, options: ReflexionOptions) -> Logic:
         if is_planned and not state.get("evaluations"):
             return begin_round(state, {})
         if model.profile.plans and not is_planned and not has_own_prompt:
-            notes = yield from plan_of(state, model)
+            notes = yield from plan_of(state, model, has_one_answer=options.answer == "short")
             return begin_round(state, {"progress": noted(state, notes)})
         if not model.profile.drafts and not conversation.turns(state):
             return begin_round(state, {})

@@ -18,7 +18,7 @@ from ...models.model import Model
 from ...models.profiles import Profile, profile_of
 from ...models.streaming import AnswerWords
 from ...models.wrappers import Bare
-from ...retrieval.ranking import Ranking, ranking_by
+from ...retrieval.ranking import ranking_by
 from ...runtime.steps import Steps
 from .. import searches
 from ..research.attempts import has_new_source
@@ -41,7 +41,7 @@ def create_revisor(llm: ChatModel, *, options: ReflexionOptions | None = None, r
 
 def revisor_of(writer: Writer, model: Model, options: ReflexionOptions, ranker: Ranker | None) -> "Revisor":
     """One that has no judge, for use as a node of any graph."""
-    return Revisor(writer, model, options, ranking_by(ranker), Checker(None), partial(room_of, model, options))
+    return Revisor(writer, model, options, ranker, Checker(None), partial(room_of, model, options))
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,12 @@ class Revisor:
     model: Model | None
     """The model that the evidence is chosen for, and that answers a plan's hops. A user's revisor has none."""
     options: ReflexionOptions
-    rank: Ranking
+    ranker: Ranker | None
     checker: Checker
     room: Room
+
+    def __post_init__(self) -> None:
+        ranking_by(self.ranker)  # A wrong one is refused now, and not in the middle of a run.
 
     @property
     def profile(self) -> Profile:
@@ -62,9 +65,9 @@ class Revisor:
         state, gathered = with_evidence(state, self.room())
         stream = AnswerWords(token_writer("revise")) if self.options.stream_answer and self.model else None
 
-        evidence = yield from choose_evidence(state, self.options, self.profile, self.rank)
+        evidence = yield from choose_evidence(state, self.options, self.profile, self.ranker)
         findings = yield from self._answer_hops(evidence, stream)
-        notes = evidence.notes(self.profile)
+        notes = evidence.notes()
         if findings.readings:
             notes["readings"] = findings.readings
         if self._has_nothing_new(evidence, findings):

@@ -1,10 +1,15 @@
 """Which of a run's sources a prompt shows."""
 
 from dataclasses import dataclass, field
-from itertools import chain, zip_longest
+from itertools import zip_longest
+from typing import TypeVar
 
+from langgraph.errors import GraphBubbleUp
+
+from ...core.errors import describe
 from ...core.notes import Notes, notes_of
 from ...core.options import ReflexionOptions
+from ...core.protocols import Ranker
 from ...core.records import Source
 from ...core.run import latest_claims
 from ...core.text import estimate_tokens
@@ -12,14 +17,20 @@ from ...grounding.claims import failed
 from ...grounding.judges import coverage, text_of
 from ...models.profiles import Profile
 from ...retrieval import packing
-from ...retrieval.ranking import Ranking
+from ...retrieval.ranking import Ranking, ranking_by
+from ...runtime import ledger
 from ...runtime.steps import Steps
 from .. import searches
 from ..state import State
+from .narrowing import best_paragraphs, narrowed
 
+T = TypeVar("T")
 _ADDED_TOKENS = 300
 """The most that is shown of one added source."""
 _CLAIMS_LOOKED_UP = 2
+_NARROWED_SHARE = 0.5
+"""Of the room for sources. On a manual, the best paragraphs in this much held the answer as often as whole passages in all."""
+_NARROWED_SHARE_OF_PARTS = 0.6
 
 
 @dataclass
@@ -35,6 +46,8 @@ class Evidence:
     ranked: list[Source]
     focus: str
     added: list[Source] = field(default_factory=list)
+    ranked_ids: list[int] = field(default_factory=list)
+    """For a model that plans: the best sources before they were narrowed, which later rounds start from."""
 
     def shown(self, profile: Profile, room: int | None = None) -> list[Source]:
         """The sources for one prompt, the most pressing first. `room` is the tokens that the rest of it leaves."""
@@ -53,15 +66,16 @@ class Evidence:
             if source["id"] not in shown_ids:
                 self.added[:0] = packing.pack([source], query, _ADDED_TOKENS, 1)
 
-    def notes(self, profile: Profile) -> Notes:
-        if not profile.plans:
+    def notes(self) -> Notes:
+        if not self.ranked_ids:
             return Notes()
-        best = self.ranked[: profile.max_sources]
-        return Notes(ranked=[source["id"] for source in best], added=[source["id"] for source in self.added])
+        return Notes(ranked=self.ranked_ids, added=[source["id"] for source in self.added])
 
 
-def choose_evidence(state: State, options: ReflexionOptions, profile: Profile, rank: Ranking) -> Steps[Evidence]:
-    notes = notes_of(state)
+def choose_evidence(
+    state: State, options: ReflexionOptions, profile: Profile, ranker: Ranker | None
+) -> Steps[Evidence]:
+    notes, rank = notes_of(state), ranking_by(ranker)
     question = searches.question(state)
     if not profile.plans:
         gaps = searches.proposed(state)
@@ -69,15 +83,36 @@ def choose_evidence(state: State, options: ReflexionOptions, profile: Profile, r
         return Evidence(state, options, rank, ranked, " ".join([question, *gaps]))
 
     by_id = {source["id"]: source for source in state["sources"]}
+    parts = notes.get("parts", [])
     ranked = [by_id[number] for number in notes.get("ranked", [])]
     if not ranked:
-        ranked = yield from _ranked_for_parts(notes.get("parts", []), question, state, rank)
-    evidence = Evidence(state, options, rank, ranked, question)
+        ranked = yield from _ranked_for_parts(parts, question, state, rank)
+        ranked = ranked[: profile.max_sources]
+    evidence = Evidence(state, options, rank, ranked, question, ranked_ids=[source["id"] for source in ranked])
+    # A ranker cannot tell that a paragraph holds the second hop, which shares few words with the question.
+    has_hops = "plan" in notes and bool(notes["plan"]["steps"])
+    if ranker is not None and ranked and not has_hops:
+        tokens = profile.evidence_tokens(options) * (_NARROWED_SHARE_OF_PARTS if parts else _NARROWED_SHARE)
+        evidence.ranked = yield from _narrowed_for(parts or [question], ranked, ranker, int(tokens))
     for number in notes.get("added", []):
         evidence.added += packing.pack([by_id[number]], question, _ADDED_TOKENS, 1)
     for claim in failed(latest_claims(state))[:_CLAIMS_LOOKED_UP]:
         yield from evidence.add_best_for(f"{question} {claim}", profile, 1)
     return evidence
+
+
+def _narrowed_for(questions: list[str], sources: list[Source], ranker: Ranker, tokens: int) -> Steps[list[Source]]:
+    """Each question has an equal share of the tokens."""
+    chosen = []
+    try:
+        for question in questions:
+            chosen.append((yield from best_paragraphs(sources, question, ranker, tokens // len(questions))))
+    except GraphBubbleUp:
+        raise
+    except Exception as error:
+        ledger.warn(f"The ranker failed, so the passages were shown whole: {describe(error)}")
+        return sources
+    return narrowed(sources, _in_turns(chosen))
 
 
 def ranked_for(query: str, state: State, rank: Ranking) -> Steps[list[Source]]:
@@ -96,5 +131,8 @@ def _ranked_for_parts(parts: list[str], question: str, state: State, rank: Ranki
     rankings = []
     for part in parts:
         rankings.append((yield from ranked_for(part, state, rank)))
-    in_turns = filter(None, chain.from_iterable(zip_longest(*rankings)))
-    return list({source["id"]: source for source in in_turns}.values())
+    return list({source["id"]: source for source in _in_turns(rankings)}.values())
+
+
+def _in_turns(lists: list[list[T]]) -> list[T]:
+    return [item for turn in zip_longest(*lists) for item in turn if item is not None]

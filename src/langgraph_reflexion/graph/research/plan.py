@@ -21,8 +21,12 @@ _TURN_TOKENS = 70
 _TASK_TOKENS = 600
 
 
-def plan_of(state: State, model: Model) -> Steps[Notes]:
-    """A chain or a comparison becomes hops, and unrelated questions become parts. A simple question needs neither."""
+def plan_of(state: State, model: Model, has_one_answer: bool) -> Steps[Notes]:
+    """A chain or a comparison becomes hops, and unrelated questions become parts. A simple question needs neither.
+
+    A small model often takes unrelated questions for a chain, so steps that refer to no other count as parts. They are a
+    chain all the same if the task `has_one_answer`.
+    """
     history = conversation.turns(state)
     prompt = with_examples(prompts.PLAN, prompts.PLAN_EXAMPLES, _request(state["task"], history))
     fields = yield from ask_for_fields(model, prompt, HopPlan, "steps")
@@ -33,8 +37,8 @@ def plan_of(state: State, model: Model) -> Steps[Notes]:
         notes["read_as"] = " ".join(whole_steps)
     if len(steps) <= 1:
         return notes
-    compares = fields.get("compares") is True
-    if fields.get("separate") is True and not compares and whole_steps == steps:
+    compares = fields.get("kind") == "comparison" or fields.get("compares") is True  # As scripted models still say it.
+    if whole_steps == steps and not compares and not has_one_answer:
         notes["parts"] = steps
     else:
         notes["plan"] = Plan(steps=steps, compares=compares)

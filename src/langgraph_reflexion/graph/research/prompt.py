@@ -26,7 +26,7 @@ class Instructions:
     system: str
     examples: Examples = ()
     reminder: str = ""
-    """It stands just before the question, where a small model heeds it."""
+    """It stands just after the question, where a small model heeds it."""
 
 
 def opening(state: State, profile: Profile, instructions: Instructions) -> tuple[list[BaseMessage], Budget]:
@@ -56,9 +56,10 @@ def revision_prompt(
         history,
         earlier,
         found,
-        f"{today()} {instructions.reminder}".strip(),
+        today(),
         f"Question: {state.get('task', '')}",
         f"That is: {guarded(read_as)}" if read_as and read_as != state.get("task") else "",
+        instructions.reminder,
         advice,
     ]
     return [*messages, HumanMessage("\n\n".join(filter(None, parts)))], shown
