@@ -122,6 +122,7 @@ _CODE_OR_NOTHING = (
 )
 WRITE_BRIEFLY = f"Answer from the sources in at most 40 words for each thing asked, {_CODE_OR_NOTHING}"
 WRITE_AT_LENGTH = f"Answer from the sources, {_CODE_OR_NOTHING}"
+WRITE_FROM_FINDINGS = "Give that answer in a full sentence, and then the facts that lead to it, in at most 40 words."
 AS_PROSE = "Reply with the whole answer as plain Markdown."
 AS_JSON = (
     'Reply in JSON with these keys.\n"answer": full sentences, each citing its source number in square brackets.\n'
@@ -157,8 +158,8 @@ PLAN = (
     "compares two things. Ask for the facts to compare, not for the outcome. Word a follow-up so that it stands alone."
 )
 HOP = (
-    'Reply in JSON: "fact", one short sentence from the sources that answers the question below, and "answer", only '
-    "the part that is asked for, as the source writes it. Leave both empty if no source says."
+    'Reply in JSON, in the form {"fact": "Mira Olund died on 2 June 2011.", "answer": "2 June 2011"}: a full sentence '
+    "that answers the question below, and then only the part that is asked for. Leave both empty if no source says."
 )
 SUPPORTED = (
     "You are a strict fact checker. Use only the sources above, not your own knowledge. Is the sentence below explicitly "

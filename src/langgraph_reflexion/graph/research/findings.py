@@ -42,6 +42,11 @@ class Findings:
     readings: dict[str, Reading] = field(default_factory=dict)
     """The reply to each question so far, which a later round does not ask again."""
 
+    @property
+    def holds(self) -> bool:
+        """Whether they reach an answer with no failed fact on the way."""
+        return bool(self.answer) and not failed(self.facts)
+
     def as_prose(self) -> str:
         return " ".join(map(_with_markers, self.facts))
 

@@ -16,13 +16,19 @@ from ...models.profiles import Profile
 from .prompt import Instructions
 
 
-def prose_instructions(options: ReflexionOptions, profile: Profile) -> Instructions:
-    """A small model is asked for no searches: its plan and the checks give those."""
+def prose_instructions(options: ReflexionOptions, is_found: bool, profile: Profile) -> Instructions:
+    """A small model is asked for no searches: its plan and the checks give those.
+
+    Once the hops have found the answer, it is offered no way to say that there is none, which it would often take.
+    """
     given = profile.prompts(options)
     length = prompts.LONG if options.answer == "long" else ""
     if not profile.terse:
         return Instructions(_lines(given.revise, length, prompts.ASK_FOR_SEARCHES), given.revise_examples)
-    reminder = _lines(prompts.WRITE_AT_LENGTH, length) if length else prompts.WRITE_BRIEFLY
+    if length:
+        reminder = _lines(prompts.WRITE_AT_LENGTH, length)
+    else:
+        reminder = prompts.WRITE_FROM_FINDINGS if is_found else prompts.WRITE_BRIEFLY
     return Instructions(given.revise, given.revise_examples, reminder)
 
 

@@ -94,6 +94,6 @@ def _found(findings: Findings, budget: Budget) -> str:
     lines = [f"- {claim['text']}" for claim in findings.facts if not failed([claim])]
     if not lines:
         return ""
-    if findings.answer and not failed(findings.facts):
+    if findings.holds:
         lines.append(f"- So the answer is: {findings.answer}")
     return guarded(budget.take("\n".join([prompts.FOUND, *lines]), "findings", 0.3))

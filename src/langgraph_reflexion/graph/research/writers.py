@@ -82,12 +82,12 @@ class ProseWriter:
             return (yield from StructuredWriter(self.model, self.options).write(material))
         state = material.state
         shown = material.evidence.shown(self.model.profile)
-        if not material.findings.answer and not state.get("evaluations"):
+        if not material.findings.holds and not state.get("evaluations"):
             questions = notes_of(state).get("parts") or [searches.question(state)]
             is_worth_writing = yield from may_be_answered(self.model, questions, shown)
             if not is_worth_writing:
                 return _not_answered(material, shown)
-        instructions = partial(forms.prose_instructions, self.options)
+        instructions = partial(forms.prose_instructions, self.options, material.findings.holds)
         fields, shown = yield from ask_model(self.model, material, instructions, None, prompts.AS_PROSE)
         return revision_from(fields, state, shown)
 
