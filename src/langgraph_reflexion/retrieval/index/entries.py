@@ -47,17 +47,15 @@ def entry_of(found: Found, encoding: str | None, embeddings: Embeddings | None) 
         file = File(found.name, read_bytes(Path(found.path)), encoding)
     except ConfigError as error:
         return Entry(found, fault=storable(str(error).replace(found.path, found.name)))
-    entry, texts = Entry(found), []
+    entry = Entry(found)
     for document in read(file):
-        passages = _add(entry, document)
-        if embeddings is not None:
-            texts += [_text_to_embed(x.result, "" if document.is_record else found.label) for x in passages]
+        _add(entry, document)
     if file.data and not entry.passages and not file.faults:
         file.faults.append(f"{found.name} holds no text.")
     entry.fault = storable(" ".join(file.faults))
     entry.terms = [terms_of(passage.result, found.label) for passage in entry.passages]
     if embeddings is not None:
-        entry.vectors = _vectors(texts, embeddings)
+        entry.vectors = _vectors(entry.passages, embeddings)
     return entry
 
 
@@ -75,9 +73,8 @@ def blaming_the_embedder() -> Iterator[None]:
         raise RunError(f"The embedder failed while indexing: {describe(error)}") from error
 
 
-def _add(entry: Entry, document: Document) -> list[Passage]:
+def _add(entry: Entry, document: Document) -> None:
     cuts, offset = list(cut(document)), len(entry.passages)
-    passages = []
     for before, part in zip([None, *cuts], cuts, strict=False):
         fields: dict[str, Any] = {
             "title": storable(part.title),
@@ -85,11 +82,9 @@ def _add(entry: Entry, document: Document) -> list[Passage]:
             "content": storable(part.content),
         }
         result = cast(Result, fields | document.place_of(part.start, part.end))
-        passages.append(Passage(result, _joint(before, part), part.repeated))
-    entry.passages += passages
+        entry.passages.append(Passage(result, _joint(before, part), part.repeated))
     for section in sections_of(document, cuts):
         entry.sections.append(section._replace(first=section.first + offset, last=section.last + offset))
-    return passages
 
 
 def _joint(before: Cut | None, part: Cut) -> str:
@@ -98,16 +93,12 @@ def _joint(before: Cut | None, part: Cut) -> str:
     return "\n" if part.start == before.end else " "
 
 
-def _text_to_embed(passage: Result, label: str) -> str:
-    name = f" ({label})" if term_set(label) - term_set(passage["title"]) else ""
-    return f"{passage['title']}{name}\n{passage['content']}"
-
-
-def _vectors(texts: Sequence[str], embeddings: Embeddings) -> list[bytes]:
+def _vectors(passages: Sequence[Passage], embeddings: Embeddings) -> list[bytes]:
+    texts = [f"{passage.result['title']}\n{passage.result['content']}" for passage in passages]
     vectors = []
     with blaming_the_embedder():
         for start in range(0, len(texts), _BATCH):
-            batch = list(texts[start : start + _BATCH])
+            batch = texts[start : start + _BATCH]
             embedded = zip(batch, embeddings.embed_documents(batch), strict=True)
             vectors += [unit(vector).astype("<f4").tobytes() for _, vector in embedded]
     return vectors

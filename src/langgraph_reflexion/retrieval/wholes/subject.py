@@ -35,11 +35,14 @@ class Question:
         nearness: Counter[Section] = Counter()
         for rank, row in enumerate(self._hits):
             nearness.update(dict.fromkeys(self._lookup.sections_around(row), len(self._hits) - rank))
-        named = [section for section in nearness if self._names(section)]
+        leading = self._hits[:_HITS_COMPARED]
+        named = [x for x in nearness if any(x.first <= row <= x.last for row in leading) and self._names(x)]
         best = max(named, key=lambda x: (len(self._said_of(x)), nearness[x], x.depth), default=None)
         if best is None or best.first == best.last or self._singles_out_part_of(best):
             return None
-        return best
+        said = self._said_of(best)
+        has_second_subject = any(len(other) >= len(said) and other != said for other in map(self._said_of, named))
+        return None if has_second_subject else best
 
     def matches_nothing(self) -> bool:
         """Then it is about the documents as such, as "Give me an overview" is, or they cannot answer it."""
@@ -75,7 +78,7 @@ class Question:
         if any(len(found - said) > len(said) for found in self._found):
             return True
         introduction = self._lookup.results([section.first])[0]["content"].partition("\n\n")
-        for term in self._found[0] - said - term_set(introduction[0] if introduction[1] else ""):
+        for term in frozenset[str]().union(*self._found) - said - term_set(introduction[0] if introduction[1] else ""):
             inside = self._lookup.count(term, section)
             if self._lookup.count(term) <= 2 * inside <= section.last - section.first + 1:
                 return True

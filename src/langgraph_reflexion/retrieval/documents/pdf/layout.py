@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ....core import limits
 from ....core.errors import require
+from ..structure import is_list_item
 from .lines import Line, Page, Word, cells_of, gap, line_of, text_of
 
 if TYPE_CHECKING:
@@ -41,13 +42,21 @@ def add_tables_and_fields(data: bytes, pages: Sequence[Page]) -> None:
 
 
 def _has_columns(page: Page) -> bool:
-    """Whether short texts stand side by side on several lines. Two long ones are columns of prose."""
+    """Whether short texts stand side by side on lines near each other. Long ones are columns of prose."""
     lengths: dict[int, list[int]] = defaultdict(list)
     for line in page.lines:
-        if not line.character_width:
-            lengths[round(line.baseline / 3)] += map(len, cells_of(line.words))
-    rows = [cells for cells in lengths.values() if len(cells) > 1 and min(cells) < _WORDS_OF_PROSE]
-    return len(rows) > 2 or sum(len(cells) > 2 for cells in rows) > 1
+        cells = [line.words] if line.character_width else cells_of(line.words)
+        has_marker = len(cells) > 1 and len(cells[0]) == 1 and is_list_item(line.text)
+        lengths[round(line.baseline / 3)] += map(len, cells[1:] if has_marker and len(cells) < 4 else cells)
+    rows = [lengths[height] for height in sorted(lengths)]
+    short = [sum(length < _WORDS_OF_PROSE for length in row) if len(row) > 1 else 0 for row in rows]
+    for place, row in enumerate(rows):
+        neighbours = short[max(place - 4, 0) : place] + short[place + 1 : place + 5]
+        if len(row) > 2 and short[place] > 1 and any(neighbours):
+            return True
+        if len(short[place : place + 3]) == 3 and all(short[place : place + 3]):
+            return True
+    return False
 
 
 def _add_field(page: Page, field: "FormField") -> None:

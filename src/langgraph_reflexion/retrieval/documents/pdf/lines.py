@@ -53,11 +53,10 @@ class Page:
 
 
 def line_of(words: list[Word], size: float) -> Line:
-    width = _character_width(words)
-    main = max(words, key=_weight)
-    left, right = min(word.left for word in words), max(word.right for word in words)
-    first_width = words[0].right - words[0].left
-    return Line(text_of(words, width), left, right, main.baseline, size, first_width, width, words)
+    first, last, width = words[0], words[-1], _character_width(words)
+    baseline = first.baseline if first.baseline == last.baseline else max(words, key=_weight).baseline
+    left, right = min(first.left, last.left), max(first.right, last.right)
+    return Line(text_of(words, width), left, right, baseline, size, first.right - first.left, width, words)
 
 
 def cells_of(words: Sequence[Word]) -> list[list[Word]]:
@@ -71,12 +70,12 @@ def cells_of(words: Sequence[Word]) -> list[list[Word]]:
 
 
 def gap(before: Word, word: Word) -> float:
-    return max(word.left - before.right, before.left - word.right)
+    return word.left - before.right if word.left >= before.left else before.left - word.right
 
 
 def text_of(words: Sequence[Word], character_width: float = 0) -> str:
     """Words of one line. Given a `character_width`, they keep their spacing."""
-    if not character_width and all(word.baseline == words[0].baseline and not word.is_attached for word in words):
+    if not character_width and len({word.baseline for word in words}) == 1:
         return " ".join([word.text for word in words])
     parts: list[str] = []
     before = words[0]

@@ -5,11 +5,17 @@ import math
 import re
 from collections import Counter
 from contextlib import closing
+from itertools import pairwise, repeat
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ....core.errors import require
 from .lines import BREAK, Line, Page, Word, line_of
 
+Indexes = NDArray[np.intp]
+Points = NDArray[np.float64]
 _WORD = re.compile(f"[^\\s{BREAK}]+{BREAK}?")
 _SAME_LINE = 0.7  # Of the text's height: the most that a word can be raised or lowered.
 _ANGLES_SAMPLED = 15
@@ -38,65 +44,84 @@ def _upright_rotation(raw: Any, text_page: Any, shown: int) -> int:
 
 
 class _TextLayer:
-    """Asks for a few characters of each word only: each question is a call into C, and there are millions."""
+    """A manual has millions of characters, so they are measured in arrays and not one by one."""
 
     def __init__(self, raw: Any, page: Any, text_page: Any) -> None:
         self._raw, self._handle = raw, text_page.raw
         self._rotation, self._bounds = page.get_rotation(), page.get_bbox()
-        self._x, self._y, self._box = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
         text, count = text_page.get_text_range(), text_page.count_chars()
         if len(text) != count:  # Some characters were left out or took two places, and the indexes must agree.
             text = "".join(chr(raw.FPDFText_GetUnicode(self._handle, index) or 32) for index in range(count))
         self._text: str = text.replace("\x02", BREAK)
+        self._codes = np.frombuffer(self._text.encode("utf-32-le", "surrogatepass"), "<u4")
 
     def lines(self) -> list[Line]:
-        groups: list[list[Word]] = []
-        middles: list[list[int]] = []
-        end = 0
-        for match in _WORD.finditer(self._text):
-            words = self._words(*match.span())
-            if not groups or not _continues(groups[-1], words[0], "\n" in self._text[end : match.start()]):
-                groups.append([])
-                middles.append([])
-            groups[-1] += words
-            middles[-1].append(match.start())
-            end = match.end()
+        spans = np.array([match.span() for match in _WORD.finditer(self._text)], np.intp)
+        if not len(spans):
+            return []
+        starts, ends = self._split_at_scripts(spans[:, 0], spans[:, 1])
+        is_attached = ~np.isin(starts, spans[:, 0])
+        origins, baselines = self._origins(starts)
+        lefts, rights, heights = self._boxes(ends - 1)
+        lefts, rights = np.minimum(origins, lefts), np.maximum(origins, rights)
+        texts = [self._text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+        fields = (column.tolist() for column in (lefts, rights, baselines, heights, is_attached))
+        words = list(map(Word, texts, *fields))
+
+        # PDFium also ends a line after an exponent, so its word for it is not enough.
+        nearby_height = np.maximum.reduce([np.roll(heights, shift) for shift in (2, 1, 0)])[1:]
+        follows_line_end = np.diff(np.cumsum(self._codes == ord("\n"))[starts]) > 0
+        goes_back = follows_line_end & (lefts[1:] < rights[:-1] - nearby_height)
+        goes_down = np.abs(np.diff(baselines)) > _SAME_LINE * nearby_height
+        firsts = [0, *(np.flatnonzero((goes_back | goes_down) & ~is_attached[1:]) + 1).tolist(), len(words)]
+        lengths = ends - starts
         return [
-            line_of(words, self._font_size(starts[len(starts) // 2]))
-            for words, starts in zip(groups, middles, strict=True)
+            line_of(words[first:end], self._font_size(int(starts[first + lengths[first:end].argmax()])))
+            for first, end in pairwise(firsts)
         ]
 
-    def _words(self, start: int, end: int) -> list[Word]:
-        """One, unless some of it is raised or lowered."""
-        word = self._word(start, end, is_attached=False)
-        if end - start == 1:
-            return [word]
-        last_shift = abs(self._origin(end - 1)[1] - word.baseline)
-        runs_downwards = last_shift > 1.5 * word.height
-        if runs_downwards or (last_shift < 0.5 and word.text.isalpha()):
-            return [word]
-        words: list[Word] = []
-        baseline = word.baseline
-        for index in range(start + 1, end):
-            own = self._origin(index)[1]
-            if abs(own - baseline) > 0.5:
-                words.append(self._word(start, index, is_attached=bool(words)))
-                start, baseline = index, own
-        return [*words, self._word(start, end, is_attached=True)] if words else [word]
+    def _split_at_scripts(self, starts: Indexes, ends: Indexes) -> tuple[Indexes, Indexes]:
+        """A word is split where its baseline moves. Letters between letters need no look."""
+        is_letter = (self._codes | 32) - np.uint32(ord("a")) < 26
+        is_inner = is_letter & np.roll(is_letter, 1) & np.roll(is_letter, -1)
+        is_inner[[0, -1]] = False
+        edges = np.zeros(len(self._codes) + 1, np.intp)
+        edges[starts] += 1
+        edges[ends] -= 1
+        looked_at = np.flatnonzero((np.cumsum(edges[:-1]) > 0) & ~is_inner)
+        across, down = (np.abs(np.diff(coordinates)) for coordinates in self._origins(looked_at))
+        is_shifted = (down > 0.5) & (across > 0.5)  # Text that runs downwards is not.
+        splits = np.setdiff1d(looked_at[1:][is_shifted], starts)
+        # The look skipped some letters, so a raised run of them starts earlier than it was seen.
+        for place, split in enumerate(splits.tolist()):
+            splits[place] = self._start_of_run(split, is_inner)
+        return np.union1d(starts, splits), np.union1d(ends, splits)
 
-    def _word(self, start: int, end: int, is_attached: bool) -> Word:
-        left, baseline = self._origin(start)
-        box = self._box
-        self._raw.FPDFText_GetLooseCharBox(self._handle, end - 1, box)
-        x1, y1 = self._upright(box.left, box.top)
-        x2, y2 = self._upright(box.right, box.bottom)
-        return Word(self._text[start:end], min(left, x1, x2), max(left, x1, x2), baseline, abs(y2 - y1), is_attached)
+    def _start_of_run(self, index: int, is_inner: NDArray[np.bool_]) -> int:
+        while is_inner[index - 1] and np.ptp(self._origins(np.array([index - 1, index]))[1]) < 0.5:
+            index -= 1
+        return index
 
-    def _origin(self, index: int) -> tuple[float, float]:
-        self._raw.FPDFText_GetCharOrigin(self._handle, index, self._x, self._y)
-        return self._upright(self._x.value, self._y.value)
+    def _origins(self, indexes: Indexes) -> tuple[Points, Points]:
+        x, y = np.zeros(len(indexes)), np.zeros(len(indexes))
+        self._fill(self._raw.FPDFText_GetCharOrigin, indexes, x, y)
+        return self._upright(x, y)
 
-    def _upright(self, x: float, y: float) -> tuple[float, float]:
+    def _boxes(self, indexes: Indexes) -> tuple[Points, Points, Points]:
+        """The left, the right and the height of each."""
+        boxes = np.zeros((len(indexes), 4), np.float32)
+        self._fill(self._raw.FPDFText_GetLooseCharBox, indexes, boxes)
+        x, y = self._upright(boxes[:, 0::2].astype(float), boxes[:, 1::2].astype(float))
+        return x.min(axis=1), x.max(axis=1), np.ptp(y, axis=1)
+
+    def _fill(self, function: Any, indexes: Indexes, *arrays: NDArray[Any]) -> None:
+        """Have PDFium write what it knows of each character straight into that character's row of the arrays."""
+        prototype = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, *[ctypes.c_void_p] * len(arrays))
+        rows = [range(array.ctypes.data, array.ctypes.data + array.nbytes, array.strides[0]) for array in arrays]
+        handle = ctypes.cast(self._handle, ctypes.c_void_p)
+        list(map(ctypes.cast(function, prototype), repeat(handle), indexes.tolist(), *rows))  # type: ignore[arg-type]
+
+    def _upright(self, x: Points, y: Points) -> tuple[Points, Points]:
         left, bottom, right, top = self._bounds
         if self._rotation == 0:
             return x - left, top - y
@@ -109,12 +134,3 @@ class _TextLayer:
         self._raw.FPDFText_GetMatrix(self._handle, index, matrix)
         size: float = self._raw.FPDFText_GetFontSize(self._handle, index) * math.hypot(matrix.c, matrix.d)
         return round(abs(size), 1) or 1.0
-
-
-def _continues(line: list[Word], word: Word, follows_line_end: bool) -> bool:
-    """PDFium also ends a line after an exponent, so its word for it is not enough."""
-    last = line[-1]
-    height = max(last.height, word.height)
-    if min(abs(word.baseline - last.baseline), abs(word.baseline - line[0].baseline)) > _SAME_LINE * height:
-        return False
-    return not follows_line_end or word.left > last.right - height
