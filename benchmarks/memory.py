@@ -22,7 +22,8 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 
 from benchmarks.process import peak_megabytes
-from langgraph_reflexion import Memory
+from langgraph_reflexion import Memory, ReflexionOptions
+from langgraph_reflexion.core.run import start_of
 
 SIZE = 100_000
 
@@ -53,12 +54,14 @@ class Instant(Embeddings):
         return [self.embed_query(text) for text in texts]
 
 
-def median_ms(action: Callable[[Any], Any], inputs: Iterable[Any]) -> float:
+def median_ms(
+    action: Callable[[Any], Any], inputs: Iterable[Any], clock: Callable[[], float] = time.perf_counter
+) -> float:
     times = []
     for given in inputs:
-        started = time.perf_counter()
+        started = clock()
         action(given)
-        times.append(1000 * (time.perf_counter() - started))
+        times.append(1000 * (clock() - started))
     return statistics.median(times)
 
 
@@ -96,20 +99,21 @@ def size(folder: str, postgres: str | None) -> None:
 
 
 def examples(folder: str, postgres: str | None) -> None:
-    """Beside as many lessons, in the same run."""
+    """In processor time, which other work on the machine distorts least."""
     source = texts(0)
-    tasks, queries = [next(source) for _ in range(SIZE)], [next(source) for _ in range(30)]
-    for kind in ("examples", "lessons"):
-        with Memory(f"{folder}/{kind}.db") as memory:
-            for count, text in enumerate(tasks):
-                task_type = f"type {count % 20}"
-                memory.add_example(text, "yes", task_type=task_type) if kind == "examples" else memory.add(
-                    text, task_type=task_type
-                )
-        with Memory(f"{folder}/{kind}.db", embeddings=Instant()) as memory:
-            find = partial(memory.examples if kind == "examples" else memory.recall, task_type="type 3")
-            find(queries[0])
-            print(f"Recall among {SIZE:,} {kind}: {median_ms(find, queries):.1f} ms", flush=True)
+    with Memory(f"{folder}/examples.db") as memory:
+        for count in range(SIZE):
+            memory.add_example(next(source), "yes", task_type=f"type {count % 20}")
+    queries = [next(source) for _ in range(30)]
+    with Memory(f"{folder}/examples.db", embeddings=Instant()) as memory:
+        memory.examples(queries[0])
+
+        def begin_run(task: str) -> None:
+            memory.begin_run(start_of({"task": task, "task_type": "type 3"}), ReflexionOptions())
+
+        recall = median_ms(partial(memory.examples, task_type="type 3"), queries, time.process_time)
+        whole = median_ms(begin_run, queries, time.process_time)
+    print(f"Recall among {SIZE:,} examples: {recall:.1f} ms; all that a run does before its first call: {whole:.1f} ms")
 
 
 def write_outcomes(location: str, namespace: str, start: Any) -> None:

@@ -5,10 +5,12 @@ import pickle
 import re
 from datetime import datetime, timedelta
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage
+from langchain_core.tracers import LangChainTracer
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 
 from langgraph_reflexion import (
@@ -18,6 +20,7 @@ from langgraph_reflexion import (
     StoreError,
     VerificationResult,
     create_reflexion_graph,
+    reflexion,
     run_reflexion_task,
 )
 from langgraph_reflexion.learning.task_examples import TaskExamples
@@ -243,6 +246,19 @@ def test_nothing_is_stored_or_embedded_before_it_is_redacted(tmp_path):
     assert not [text for text in embeddings.embedded if "@" in text]
 
 
+def test_a_swap_keeps_no_part_of_a_redacted_word():
+    def evaluator(answer):
+        return VerificationResult("quokka" in answer, "KeyError: zebulon@example.org")
+
+    for redact, kept in ((None, 1), (without_emails, 0)):
+        answers = iter(f"Send the letter to {name}@example.org" for name in ("zebulon", "quokka"))
+        with Memory(redact=redact) as memory:
+            reflexion(
+                None, task="Write", actor=lambda _, answers=answers: next(answers), verify=evaluator, memory=memory
+            )
+            assert len(memory.lessons()) == kept
+
+
 @pytest.mark.parametrize("redact", [lambda text: int(text), lambda text: None])
 def test_if_redaction_fails_nothing_is_stored_and_the_agent_still_answers(redact):
     with Memory("m.db", redact=redact) as memory:
@@ -251,6 +267,15 @@ def test_if_redaction_fails_nothing_is_stored_and_the_agent_still_answers(redact
         with pytest.raises(StoreError, match="redact function"):
             memory.add_example("Zebulon", "x")
         assert b"zebulon" not in stored_bytes(Path())
+
+
+def test_langsmith_is_sent_the_id_with_the_root_of_an_agents_trace():
+    client = MagicMock()
+    with Memory() as memory:
+        agent = create_agent(MockLLM(["a"]), middleware=[ReflexionMiddleware(memory=memory)])
+        result = agent.invoke({"messages": [("user", "When?")]}, {"callbacks": [LangChainTracer(client=client)]})
+    (root,) = (call.kwargs for call in client.update_run.call_args_list if call.kwargs["parent_run_id"] is None)
+    assert root["extra"]["metadata"]["reflexion_run_id"] == result["reflexion"]["run_id"]
 
 
 def spans(run):

@@ -78,10 +78,11 @@ def show(
     """Show what a run was shown, what it answered, who said what, and what was learned."""
     store = _known(memory, namespace)
     episode = store.episode(id)
+    account = [row for row in _account(store, episode) if row[1]]
     if json:
-        say_json(episode.model_dump(mode="json"))
+        say_json(episode.model_dump(mode="json") | {"account": account})
     else:
-        say_table(("field", "value"), [row for row in _account(store, episode) if row[1]])
+        say_table(("field", "value"), account)
 
 
 def _account(store: "Memory", run: "Episode") -> Iterator[tuple[str, str | None]]:

@@ -1,6 +1,6 @@
 """Keeping each lesson's tallies and status in line with the outcomes of its runs. Callers hold a write transaction."""
 
-from ..memory.records import Event, Lesson, Outcome, Silence, Tally
+from ..memory.records import Lesson, Outcome, Silence, Tally
 from .credit import Trial, does_harm, own_types
 from .lifecycle import STATUS_CHANGES, Lifecycle
 
@@ -76,7 +76,7 @@ def _is_harmful(life: Lifecycle, lesson: Lesson) -> bool:
 
 def _reconsider(life: Lifecycle, lesson: Lesson, run_id: str) -> None:
     """A run's verdict is gone. Undo a change of status that rested on it. What a person decided stays."""
-    changes: list[Event] = [event for event in life.store.history(lesson.id) if event.action in STATUS_CHANGES]
+    changes = [event for event in life.store.changes(lesson.id) if event.action in STATUS_CHANGES]
     if not changes or _BY_RUN not in changes[-1].detail or lesson.status == "candidate":
         return
     if lesson.reason == "harmful":

@@ -135,7 +135,7 @@ class Lifecycle:
         return self.store.save(marker, *history, Event(at=marker.updated_at, action="purged"))
 
     def is_a_persons(self, lesson: Lesson) -> bool:
-        return any(event.action.startswith("added") for event in self.store.history(lesson.id))
+        return any(event.action.startswith("added") for event in self.store.changes(lesson.id))
 
     def remove(self, lesson: Lesson) -> None:
         """As if it had never been learned: what it replaced comes back."""

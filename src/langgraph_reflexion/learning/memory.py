@@ -34,6 +34,7 @@ from .arguments import (
     ids_of,
     moment_of,
 )
+from .attempts import error_fixes
 from .consolidation import consolidate
 from .episodes import blamed_examples, episode_of
 from .feedback import FeedbackSorter, reports_fault
@@ -282,7 +283,7 @@ class Memory:
         episode = episode_of(run, self._redactor).model_copy(
             update={"examples_blamed": blamed_examples(run, instructions)}
         )
-        lessons = [self._redactor.learned(lesson) for lesson in learned]
+        lessons = self._redactor.learned(learned, error_fixes(run, instructions))
         with self._store.writing():
             return self._runs.end(episode, lessons)
 

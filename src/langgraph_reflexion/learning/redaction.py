@@ -1,7 +1,7 @@
 """A user's `redact` function, applied to every text on its way into a memory."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ from ..core.records import LearnedLesson, ToolUse
 from ..core.secrets import redact as without_secrets
 from ..core.text import shorten, storable
 from ..memory.records import Record
+from .attempts import ErrorFix
 
 R = TypeVar("R", bound=Record)
 _TEXT_FIELDS = frozenset(
@@ -41,11 +42,18 @@ class Redactor:
         """A mask may be longer than what it hides."""
         return shorten(self.text(text), limits.LESSON_CHARS)
 
-    def learned(self, lesson: LearnedLesson) -> LearnedLesson:
-        return lesson | {
-            "text": self.lesson_text(without_secrets(lesson["text"])),
-            "feedback": self.text(lesson["feedback"]),
-        }
+    def learned(self, lessons: Sequence[LearnedLesson], fixes: Iterable[ErrorFix]) -> list[LearnedLesson]:
+        """A swap from inside a private word is dropped: the function would not know that part of it."""
+        private = {fix.lesson() for fix in fixes if self.function and fix.lesson() != self._fix(fix).lesson()}
+        return [
+            lesson
+            | {"text": self.lesson_text(without_secrets(lesson["text"])), "feedback": self.text(lesson["feedback"])}
+            for lesson in lessons
+            if lesson["text"] not in private
+        ]
+
+    def _fix(self, fix: ErrorFix) -> ErrorFix:
+        return ErrorFix(self.text(fix.before), self.text(fix.error), self.text(fix.after))
 
     def tags(self, tags: Sequence[str]) -> list[str]:
         redacted = (shorten(self.text(tag), limits.LABEL_CHARS) for tag in tags)

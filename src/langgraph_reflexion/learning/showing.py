@@ -79,10 +79,11 @@ class Showing:
         """Comments are tried beside the other candidates, as their trials are long: the oldest to the end, and the newest."""
         ranked = self.layers.ranked_lessons(self.query)
         comments = [lesson for lesson in ranked if lesson.is_comment and lesson.status == "candidate"]
-        others = choose([lesson for lesson in ranked if lesson not in comments], k)
         comments.sort(key=lambda lesson: lesson.created_at)
         on_trial = comments[:_OLDEST_COMMENTS] + comments[_OLDEST_COMMENTS:][-1:]
-        return within(others + on_trial[: max(k - len(others), 1)], self.options.lesson_tokens)
+        places = max(k - len(on_trial), (k + 1) // 2)
+        others = choose([lesson for lesson in ranked if lesson not in comments], places)
+        return within([*others, *on_trial][:k], self.options.lesson_tokens)
 
     def _nearest(self, is_research: bool) -> list[Example]:
         wanted = 3 * self.options.examples_shown

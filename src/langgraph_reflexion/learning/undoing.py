@@ -49,6 +49,10 @@ def remove_run(runs: Runs, run_id: str, discard: Callable[[Lesson], object]) -> 
     for lesson in store.mentioning(run_id):
         if lesson.reason != "purged" and not runs.life.drop_evidence(lesson, run_id):
             discard(lesson)
+    # A lesson lists only its latest runs, and may have its example from an earlier one.
+    for lesson in filter(None, map(store.find, episode.lessons_learned if episode else [])):
+        if episode and lesson.example and lesson.example["task"] == episode.task:
+            runs.life.change(lesson, "lost its example", example=None)
     if episode is None or episode.summary is not None:
         _drop_summaries(store, run_id)
 

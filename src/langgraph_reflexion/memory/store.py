@@ -105,6 +105,11 @@ class Store(Shelf[Lesson]):
         sql = "SELECT data FROM reflexion_events WHERE ns = ? AND lesson_id = ? ORDER BY seq"
         return parsed(self.db, Event, self.db.run(sql, self.ns, lesson_id))
 
+    def changes(self, lesson_id: str) -> list[Event]:
+        """Its history without the verdict of each run, of which there may be very many."""
+        sql = "SELECT data FROM reflexion_events WHERE ns = ? AND lesson_id = ? AND data NOT LIKE ? ORDER BY seq"
+        return parsed(self.db, Event, self.db.run(sql, self.ns, lesson_id, '%"detail":"run %'))
+
     def drop_history(self, lesson_id: str) -> None:
         self.db.run("DELETE FROM reflexion_events WHERE ns = ? AND lesson_id = ?", self.ns, lesson_id)
 
