@@ -6,15 +6,17 @@ import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.errors import StoreError
 from ..core.text import any_term_query
 from .database import OF_TYPE, Database, of_type
 
+if TYPE_CHECKING:
+    from .vector_cache import VectorCache
+
 _WAIT_SECONDS = 60
 _CHECKED_BYTES = 64_000_000  # A larger file would take too long to check on opening. Its damage shows when it is read.
-_BLOCK_ROWS = 4096
 
 
 class Sqlite(Database):
@@ -29,7 +31,7 @@ class Sqlite(Database):
             "full_text": "CREATE VIRTUAL TABLE reflexion_text USING fts5(terms, tokenize='ascii', detail=full)",
             "full_text_extra": "INSERT INTO reflexion_text (reflexion_text, rank) VALUES ('automerge', 8)",
         }
-        self._vectors: dict[str, list[tuple[Any, Any]]] = {}
+        self._vectors: dict[str, VectorCache] = {}
         path = None if location == ":memory:" else Path(location).expanduser().absolute()
         with self.guarded():
             if path:
@@ -103,36 +105,30 @@ class Sqlite(Database):
     def nearest(self, space: str, vector: Any, limit: int, task_type: str | None, among: int) -> dict[int, float]:
         import numpy as np
 
-        if not (blocks := self._load_vectors(space)):
+        seqs, cosines = self._cached_vectors(space).cosines(vector, task_type)
+        if not len(seqs):
             return {}
-        seqs = np.concatenate([block_seqs for block_seqs, _ in blocks])
-        cosines = np.concatenate([np.einsum("ij,j->i", matrix, vector) for _, matrix in blocks])
         width = limit
         while True:  # Retired records keep their vectors, so look wider until enough live ones are in.
             top = np.argpartition(-cosines, min(width, len(seqs) - 1))[:width]
             found = {int(seqs[i]): float(cosines[i]) for i in top}
-            sql = f"""SELECT seq FROM reflexion_lessons
-                WHERE seq IN (SELECT value FROM json_each(?)) AND +status != 'retired' AND {OF_TYPE}"""
-            rows = self.run(sql, str(list(found)), *of_type(task_type))
-            live = sorted((seq for (seq,) in rows), key=lambda seq: -found[seq])
+            sql = "SELECT seq FROM reflexion_lessons WHERE seq IN (SELECT value FROM json_each(?)) AND +status != 'retired'"
+            live = sorted((seq for (seq,) in self.run(sql, str(list(found)))), key=lambda seq: -found[seq])
             if len(live) >= limit // 2 or width >= len(seqs):
                 return {seq: found[seq] for seq in live[:limit]}
             width *= 8
 
-    def _load_vectors(self, space: str) -> list[tuple[Any, Any]]:
-        """Vectors are only ever appended, so the cache reads each once. Blocks spare it from copying them all to grow."""
-        import numpy as np
+    def _cached_vectors(self, space: str) -> "VectorCache":
+        from .vector_cache import BLOCK_ROWS, VectorCache
 
-        blocks = self._vectors.setdefault(space, [])
-        sql = "SELECT seq, vector FROM reflexion_vectors WHERE space = ? AND seq > ? ORDER BY seq LIMIT ?"
-        while rows := self.run(sql, space, int(blocks[-1][0][-1]) if blocks else 0, _BLOCK_ROWS):
-            seqs = np.array([seq for seq, _ in rows])
-            matrix = np.frombuffer(b"".join(data for _, data in rows), "<f4").reshape(len(rows), -1)
-            if blocks and len(blocks[-1][0]) < _BLOCK_ROWS:
-                old_seqs, old_matrix = blocks.pop()
-                seqs, matrix = np.concatenate([old_seqs, seqs]), np.concatenate([old_matrix, matrix])
-            blocks.append((seqs, matrix))
-        return blocks
+        cache = self._vectors.setdefault(space, VectorCache())
+        sql = """SELECT seq, task_type, vector FROM reflexion_vectors CROSS JOIN reflexion_lessons USING (seq)
+            WHERE space = ? AND seq > ? ORDER BY seq LIMIT ?"""
+        while True:
+            rows = self.run(sql, space, cache.last_seq, BLOCK_ROWS)
+            if not rows:
+                return cache
+            cache.append(rows)
 
     def scrub(self) -> None:
         self._vectors.clear()

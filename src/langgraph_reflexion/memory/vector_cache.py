@@ -1,0 +1,62 @@
+"""One space's vectors, held in this process so that NumPy can score them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+BLOCK_ROWS = 4096
+
+
+class _Block(NamedTuple):
+    seqs: NDArray[np.int64]
+    type_codes: NDArray[np.int64]
+    matrix: NDArray[np.float32]
+
+
+class VectorCache:
+    """Vectors are only ever appended, so each is read once. Blocks spare the cache from copying them all to grow."""
+
+    def __init__(self) -> None:
+        self._blocks: list[_Block] = []
+        self._type_codes = {"": 0}
+
+    @property
+    def last_seq(self) -> int:
+        return int(self._blocks[-1].seqs[-1]) if self._blocks else 0
+
+    def append(self, rows: Sequence[tuple[int, str, bytes]]) -> None:
+        """Each has a record's `seq`, its task type and its vector."""
+        seqs, task_types, vectors = zip(*rows, strict=True)
+        codes = [self._type_codes.setdefault(task_type, len(self._type_codes)) for task_type in task_types]
+        matrix = np.frombuffer(b"".join(vectors), "<f4").reshape(len(rows), -1)
+        block = _Block(np.array(seqs), np.array(codes), matrix)
+        if self._blocks and len(self._blocks[-1].seqs) < BLOCK_ROWS:
+            last = self._blocks.pop()
+            block = _Block(
+                np.concatenate([last.seqs, block.seqs]),
+                np.concatenate([last.type_codes, block.type_codes]),
+                np.concatenate([last.matrix, block.matrix]),
+            )
+        self._blocks.append(block)
+
+    def cosines(
+        self, vector: NDArray[np.float32], task_type: str | None
+    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        """The `seq` and the cosine of each record of a task type, which is as for `of_type`."""
+        seqs = [np.empty(0, np.int64)]
+        cosines = [np.empty(0, np.float32)]
+        for block in self._blocks:
+            rows = self._rows_of(block, task_type)
+            seqs.append(block.seqs[rows])
+            if len(rows) < len(block.seqs) // 3:  # Copying rows out pays only if they are few.
+                cosines.append(np.einsum("ij,j->i", block.matrix[rows], vector))
+            else:
+                cosines.append(np.einsum("ij,j->i", block.matrix, vector)[rows])
+        return np.concatenate(seqs), np.concatenate(cosines)
+
+    def _rows_of(self, block: _Block, task_type: str | None) -> NDArray[np.intp]:
+        if task_type is None:
+            return np.arange(len(block.seqs))
+        return np.flatnonzero((block.type_codes == 0) | (block.type_codes == self._type_codes.get(task_type, 0)))
