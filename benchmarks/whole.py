@@ -33,12 +33,12 @@ def request_to_writer(search: LocalSearch, ranker: Any, profile: ModelProfile, t
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--tuning", action="store_true", help="the ten questions that are not reported")
+    parser.add_argument("--set", choices=["first", "tuning", "later"], default="later", help="no tuning saw `later`")
     parser.add_argument("--words", action="store_true", help="with no embedder and no ranker")
     args = parser.parse_args()
     search = search_of(args.data, "uv-docs", embeds=not args.words)
     ranker = None if args.words else load_ranker()
-    rows = [row for row in rows_of(Path(__file__).with_name("whole_questions.jsonl")) if row["tuning"] == args.tuning]
+    rows = [row for row in rows_of(Path(__file__).with_name("whole_questions.jsonl")) if row["set"] == args.set]
     ordinary = questions(args.data, "uv-docs", tuning=False)
     for name, profile in PROFILES.items():
         shares = []

@@ -123,8 +123,14 @@ class LocalSearch(BaseTool):
         question = question[: limits.QUERY_CHARS]
         vector = self._vector(question)
 
+        def closeness(title: str) -> float:
+            other = None if vector is None else self._vector(title)
+            return 0.0 if vector is None or other is None else float(vector @ other)
+
         def whole(lookup: Lookup) -> list[Result]:
-            return whole_for(lookup, question, best_rows(lookup, question, vector, _HITS_FOR_A_WHOLE), tokens)
+            return whole_for(
+                lookup, question, best_rows(lookup, question, vector, _HITS_FOR_A_WHOLE), tokens, closeness
+            )
 
         return self._index.look(whole, self._scope)
 

@@ -1,6 +1,6 @@
 """What the index holds of one file. All the slow work is done here, while nothing is locked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -60,9 +60,15 @@ def entry_of(found: Found, encoding: str | None, embeddings: Embeddings | None) 
 
 
 def terms_of(passage: Result, label: str) -> tuple[str, str, str]:
-    """Those of its title, of its text, and of its file's and folders' names where the title lacks them."""
-    title = terms(passage["title"])
-    return " ".join(title), " ".join(terms(passage["content"])), " ".join(sorted(term_set(label).difference(title)))
+    """Those of its title, of its text, and of its file's and folders' names where those two lack them."""
+    title, body = terms(passage["title"]), terms(passage["content"])
+    names = as_name_terms(sorted(term_set(label).difference(title, body)))
+    return " ".join(title), " ".join(body), " ".join(names)
+
+
+def as_name_terms(words: Iterable[str]) -> list[str]:
+    """Kept apart from the text's, or a large folder's name would count as a common word and weigh nothing there."""
+    return [f"§{term}" for term in words]
 
 
 @contextmanager

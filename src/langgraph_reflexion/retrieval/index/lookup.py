@@ -15,7 +15,7 @@ from ...core.records import Result
 from ...core.text import any_term_query, terms
 from ..documents.sections import Section
 from ..documents.walk import globs
-from .entries import Passage
+from .entries import Passage, as_name_terms
 
 Scope = tuple[tuple[str, ...], ...]
 """A file must match one glob of each group."""
@@ -69,7 +69,8 @@ class Lookup:
     def by_words(self, query: str, limit: int) -> list[int]:
         """A number such as 7.3 is also sought as a whole, which tells it from 3.7."""
         numbers = [" ".join(terms(number)) for number in _COMPOUND_NUMBER.findall(query)]
-        match = any_term_query([*terms(query), *numbers][:_QUERY_TERMS])
+        wanted = terms(query)[:_QUERY_TERMS]
+        match = any_term_query([*wanted, *as_name_terms(wanted), *numbers[:_QUERY_TERMS]])
         if not match:
             return []
         order = f"bm25(words, {_TITLE_WEIGHT}, 1.0, {_LABEL_WEIGHT})"

@@ -9,7 +9,7 @@ from ..documents.sections import Section
 from ..index.entries import Passage
 from ..index.lookup import Lookup
 from .extent import Extent, as_whole
-from .subject import Question
+from .subject import Closeness, Question
 
 _LABEL_TOKENS = 20  # Beside its title.
 _LEAST_PASSAGE_TOKENS = 5
@@ -18,10 +18,10 @@ _SHARE_IF_NOT_ALL = 0.7
 """The rest of the room is left to the best passages."""
 
 
-def whole_for(lookup: Lookup, question: str, hits: Sequence[int], tokens: int) -> list[Result]:
+def whole_for(lookup: Lookup, question: str, hits: Sequence[int], tokens: int, closeness: Closeness) -> list[Result]:
     """Empty for an ordinary question. Otherwise one source, or one for each page, of about `tokens` at most."""
     asked = Question(lookup, question, hits)
-    section = asked.section()
+    section = asked.section(closeness)
     if section:
         return _section(lookup, section, tokens)
     newest = asked.newest_entry()
@@ -80,7 +80,7 @@ def _spanning(first: Result, last: Result, content: str) -> Result:
 
 
 def _outline(lookup: Lookup, section: Section, subsections: Sequence[Section], tokens: int) -> Result:
-    """As many levels of headings as fit, each with its opening words if there is room for those too."""
+    """As many levels of headings as fit, each with its opening words if those take little room."""
     first, last = lookup.results([section.first, section.last])
     top = min(inner.depth for inner in subsections)
     depths = sorted({inner.depth for inner in subsections}, reverse=True)
@@ -98,7 +98,7 @@ def _outline(lookup: Lookup, section: Section, subsections: Sequence[Section], t
     described = [
         line.rstrip() + _opening(lookup, inner, subsections) for line, inner in zip(lines, listed, strict=True)
     ]
-    lines = described if _fitting(described, tokens) == len(described) else lines
+    lines = described if _fitting(described, tokens // 2) == len(described) else lines
     return as_whole(_spanning(first, last, "".join(lines).rstrip()), section.title, "outline")
 
 

@@ -18,7 +18,8 @@ _COLUMN_GAP = 0.45  # Of the text's height. A space is about half of this.
 
 
 def add_tables_and_fields(data: bytes, pages: Sequence[Page]) -> None:
-    wanted = {page.number: page for page in pages if page.has_fields or _has_columns(page)}
+    """For the pages that `needs_layout` picks."""
+    wanted = {page.number: page for page in pages}
     if not wanted:
         return
     parser = require("liteparse", "documents").LiteParse(
@@ -41,8 +42,10 @@ def add_tables_and_fields(data: bytes, pages: Sequence[Page]) -> None:
                 _add_table(page, block)
 
 
-def _has_columns(page: Page) -> bool:
-    """Whether short texts stand side by side on lines near each other. Long ones are columns of prose."""
+def needs_layout(page: Page) -> bool:
+    """Whether it is a form, or has short texts side by side on lines near each other. Long ones are columns of prose."""
+    if page.has_fields:
+        return True
     lengths: dict[int, list[int]] = defaultdict(list)
     for line in page.lines:
         cells = [line.words] if line.character_width else cells_of(line.words)

@@ -1,6 +1,6 @@
 """A page's words and lines, each where it stands. Distances are in points, from the top left of the upright page."""
 
-import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -51,10 +51,22 @@ class Page:
     """The degrees by which a viewer shows its text turned clockwise."""
     has_fields: bool = False
 
+    def forget_words(self) -> None:
+        for line in self.lines:
+            line.words = []
+
+
+def usual_size(pages: Sequence[Page]) -> float:
+    """The font size that most of a document's text has."""
+    sizes: Counter[float] = Counter()
+    for line in (line for page in pages for line in page.lines):
+        sizes[line.size] += len(line.text) + sum(len(cell) for row in line.rows for cell in row)
+    return max(sizes, key=lambda size: sizes[size], default=10.0)
+
 
 def line_of(words: list[Word], size: float) -> Line:
     first, last, width = words[0], words[-1], _character_width(words)
-    baseline = first.baseline if first.baseline == last.baseline else max(words, key=_weight).baseline
+    baseline = first.baseline if first.baseline == last.baseline else _main_word(words).baseline
     left, right = min(first.left, last.left), max(first.right, last.right)
     return Line(text_of(words, width), left, right, baseline, size, first.right - first.left, width, words)
 
@@ -80,7 +92,7 @@ def text_of(words: Sequence[Word], character_width: float = 0) -> str:
     parts: list[str] = []
     before = words[0]
     for cell in cells_of(words):
-        main = max(cell, key=_weight)
+        main = _main_word(cell)
         for word in cell:
             text = _as_script(word, main)
             is_touching = text != word.text and gap(before, word) < 0.2 * main.height
@@ -91,14 +103,19 @@ def text_of(words: Sequence[Word], character_width: float = 0) -> str:
     return spelled_out("".join(parts))
 
 
-def _weight(word: Word) -> float:
-    """The word that weighs most shows where the line's own baseline is. In `10` and `-12`, that is the first."""
-    return word.height**3 * math.sqrt(min(len(word.text), 3)) * (0.5 if word.is_attached else 1)
+def _main_word(words: Sequence[Word]) -> Word:
+    """One on the baseline that most of the text has. In `10` and its exponent `-12`, that is the first."""
+    weights: dict[int, float] = defaultdict(float)
+    for word in words:
+        weights[round(word.baseline)] += len(word.text) * word.height**2 * (0.3 if word.is_attached else 1)
+    return max(words, key=lambda word: (weights[round(word.baseline)], len(word.text)))
 
 
 def _as_script(word: Word, main: Word) -> str:
+    """A word that stands apart must also be smaller. Some fonts just sit higher than others."""
     shift = (main.baseline - word.baseline) / (main.height or 1)
-    if not _SCRIPT_SHIFT[0] < abs(shift) < _SCRIPT_SHIFT[1]:
+    is_shifted = _SCRIPT_SHIFT[0] < abs(shift) < _SCRIPT_SHIFT[1]
+    if not is_shifted or not (word.is_attached or word.height < 0.9 * main.height):
         return word.text
     return raised(word.text) if shift > 0 else lowered(word.text)
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 from ....core.text import sentences, words
 from ..structure import is_list_item
 from .hyphens import HYPHENS, Spelling
-from .lines import BREAK, Line, Page
+from .lines import BREAK, Line, Page, usual_size
 
 Outline = dict[int, list[tuple[str, int]]]
 """The headings on each page, with their levels."""
@@ -29,7 +29,7 @@ class Paragraph:
 
     @property
     def is_code(self) -> bool:
-        return bool(self.lines) and self.lines[0].character_width > 0
+        return _is_code(self.lines)
 
     @property
     def is_prose(self) -> bool:
@@ -41,10 +41,7 @@ class Typography:
 
     def __init__(self, pages: Sequence[Page], outline: Outline) -> None:
         lines = [line for page in pages for line in page.lines]
-        sizes: Counter[float] = Counter()
-        for line in lines:
-            sizes[line.size] += len(line.text) + sum(len(cell) for row in line.rows for cell in row)
-        self._size = max(sizes, key=lambda size: sizes[size], default=10.0)
+        self._size = usual_size(pages)
         steps = Counter(round((below.baseline - line.baseline) / line.size, 1) for line, below in pairwise(lines))
         self._spacing = max((step for step in steps if 0.9 < step < 2.6), key=lambda step: steps[step], default=1.2)
         larger = {line.size for line in lines if self._looks_like_heading(line)}
@@ -56,10 +53,11 @@ class Typography:
         found: list[Paragraph] = []
         done = 0
         for heading, level in self._outline.get(page.number, []):
-            start = _line_saying(heading, page.lines, done)
-            if start is not None:
-                found += self._body(page.lines[done:start])
-                heading, done = max(page.lines[start].text, heading, key=len), start + 1  # The one with its number.
+            place = _lines_saying(heading, page.lines, done)
+            if place:
+                found += self._body(page.lines[done : place.start])
+                printed = reduce(self._spelling.joined, (page.lines[number].text for number in place))
+                heading, done = max(printed, heading, key=len), place.stop  # The one that has its number.
             found.append(Paragraph(heading, level=level))
         return [*found, *self._body(page.lines[done:])]
 
@@ -107,8 +105,10 @@ class Typography:
 
     def _groups(self, lines: Sequence[Line]) -> Iterator[list[Line]]:
         group: list[Line] = []
+        edge = max((line.right for line in lines), default=0)
         for line in lines:
-            if group and self._is_apart(group[-1], line):
+            starts_item = bool(group) and is_list_item(line.text) and not _breaks_off(group[-1], line, edge)
+            if group and (self._is_apart(group[-1], line) or (starts_item and not line.character_width)):
                 yield group
                 group = []
             group.append(line)
@@ -121,20 +121,20 @@ class Typography:
         step = (below.baseline - line.baseline) / line.size
         if line.character_width and below.character_width:
             return not 0 < step < 2.6 * self._spacing  # Code may have an empty line.
-        return not 0 < step < 1.2 * self._spacing or (is_list_item(below.text) and not _is_wide_and_open(line))
+        return not 0 < step < 1.2 * self._spacing
 
     def _paragraph(self, lines: list[Line]) -> Paragraph:
         first = lines[0]
         if first.rows:
             rows = [[reduce(self._spelling.joined, cell.split("\n")) for cell in row] for row in first.rows]
             return Paragraph("", lines, rows=[[cell.replace(BREAK, "-") for cell in row] for row in rows])
-        if first.character_width:
+        if _is_code(lines):
             return Paragraph(_as_code(lines), lines)
         text = first.text
         edge = max(line.right for line in lines)
         for line, below in pairwise(lines):
-            is_full = line.right + line.size + below.first_word_width > edge
-            is_wrapped = line.text.endswith(HYPHENS) or (is_full and (below.text[0].islower() or _is_wide(line)))
+            goes_on = _is_full(line, below, edge) and (below.text[:1].islower() or _is_wide(line))
+            is_wrapped = goes_on or line.text.endswith(HYPHENS)
             text = self._spelling.joined(text, below.text) if is_wrapped else f"{text}\n{below.text}"
         is_heading = len(text) <= _HEADING_CHARS and all(map(self._looks_like_heading, lines))
         return Paragraph(text, lines, self._levels.get(first.size, 0) if is_heading else 0)
@@ -147,18 +147,34 @@ def _is_wide(line: Line) -> bool:
     return line.right - line.left > _PROSE_WIDTH * line.size
 
 
-def _is_wide_and_open(line: Line) -> bool:
+def _is_full(line: Line, below: Line, edge: float) -> bool:
+    """Whether the next word would not have fitted."""
+    return line.right + line.size + below.first_word_width > edge
+
+
+def _breaks_off(line: Line, below: Line, edge: float) -> bool:
     """Then what opens the next line may only look like a list's marker: "see section", and then "7.3 for more"."""
-    return _is_wide(line) and line.text[-1].isalpha() and not is_list_item(line.text)
+    is_open = line.text[-1:].isalpha() and not is_list_item(line.text)
+    return is_open and _is_wide(line) and _is_full(line, below, edge)
+
+
+def _is_code(lines: Sequence[Line]) -> bool:
+    """A line of one word does not show whether its letters have one width."""
+    telling = [line for line in lines if " " in line.text]
+    return 2 * sum(line.character_width > 0 for line in telling) > len(telling)
 
 
 def _as_code(lines: Sequence[Line]) -> str:
-    margin, width = min(line.left for line in lines), lines[0].character_width
+    margin, width = min(line.left for line in lines), max(line.character_width for line in lines)
     return "\n".join(" " * round((line.left - margin) / width) + line.text for line in lines)
 
 
-def _line_saying(heading: str, lines: Sequence[Line], start: int) -> int | None:
-    """With or without a number before it."""
+def _lines_saying(heading: str, lines: Sequence[Line], start: int) -> range | None:
+    """The line of a heading, or its two. They may have a number before it."""
     said = "".join(words(heading))
-    near = (number for number in range(start, len(lines)) if len(lines[number].text) < len(heading) + 15)
-    return next((number for number in near if said and "".join(words(lines[number].text)).endswith(said)), None)
+    for count in (1, 2) if said else ():
+        for first in range(start, len(lines) - count + 1):
+            text = " ".join(line.text for line in lines[first : first + count])
+            if len(text) < len(heading) + 15 and "".join(words(text)).endswith(said):
+                return range(first, first + count)
+    return None

@@ -12,7 +12,7 @@ from ....core.errors import ConfigError, require
 from ..document import Block, Document, File, Place, running_text
 from ..structure import is_list_item
 from ..tables import add_grid
-from .layout import add_tables_and_fields
+from .layout import add_tables_and_fields, needs_layout
 from .lines import BREAK, Page
 from .paragraphs import Outline, Paragraph, Typography
 from .running import remove_running_text
@@ -20,7 +20,7 @@ from .scans import can_read_scans, is_scan, read_scan
 from .text_layer import read_page
 
 _one_at_a_time = threading.Lock()  # PDFium is not thread-safe.
-_PAGES_A_BATCH = 200  # Only so many have their words in memory at once.
+_PAGES_A_BATCH = 50  # Only so many have their words in memory at once.
 _PAGES_NAMED = 20
 
 
@@ -51,21 +51,25 @@ def read_pdf(file: File) -> Iterator[Document]:
 def _pages(pdf: Any, file: File) -> list[Page]:
     pages: list[Page] = []
     unread: list[int] = []
-    is_form = bool(pdf.get_formtype())
-    for start in range(0, len(pdf), _PAGES_A_BATCH):
-        for index in range(start, min(start + _PAGES_A_BATCH, len(pdf))):
-            with closing(pdf[index]) as pdf_page:
-                page = read_page(pdf_page, index + 1, pdf.get_page_label(index))
-                page.has_fields = is_form
-                if is_scan(pdf_page, page):
-                    if can_read_scans():
-                        page.lines = read_scan(pdf_page) or page.lines
-                    else:
-                        unread.append(page.number)
-            pages.append(page)
-        add_tables_and_fields(file.data, pages[start:])
-        for line in (line for page in pages[start:] for line in page.lines):
-            line.words = []
+    waiting: list[Page] = []
+    for index in range(len(pdf)):
+        with closing(pdf[index]) as pdf_page:
+            page = read_page(pdf_page, index + 1, pdf.get_page_label(index))
+            page.has_fields = bool(pdf.get_formtype())
+            is_picture = is_scan(pdf_page, page)
+            if is_picture and can_read_scans():
+                page.lines = read_scan(pdf_page) or page.lines
+            elif is_picture:
+                unread.append(page.number)
+        pages.append(page)
+        if needs_layout(page):
+            waiting.append(page)
+        else:
+            page.forget_words()
+        if len(waiting) == _PAGES_A_BATCH or len(pages) == len(pdf):
+            add_tables_and_fields(file.data, waiting)
+            while waiting:
+                waiting.pop().forget_words()
     if unread:
         named = ", ".join(map(str, unread[:_PAGES_NAMED])) + (", ..." if len(unread) > _PAGES_NAMED else "")
         file.faults.append(

@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import re
 from collections import Counter
 from contextlib import closing
 from itertools import pairwise, repeat
@@ -15,8 +14,9 @@ from ....core.errors import require
 from .lines import BREAK, Line, Page, Word, line_of
 
 Indexes = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 Points = NDArray[np.float64]
-_WORD = re.compile(f"[^\\s{BREAK}]+{BREAK}?")
+_SPACES = np.array([code for code in range(0x80, 0x3001) if chr(code).isspace()], "<u4")
 _SAME_LINE = 0.7  # Of the text's height: the most that a word can be raised or lowered.
 _ANGLES_SAMPLED = 15
 
@@ -56,11 +56,15 @@ class _TextLayer:
         self._codes = np.frombuffer(self._text.encode("utf-32-le", "surrogatepass"), "<u4")
 
     def lines(self) -> list[Line]:
-        spans = np.array([match.span() for match in _WORD.finditer(self._text)], np.intp)
-        if not len(spans):
+        is_inked = (self._codes > ord(" ")) & ~np.isin(self._codes, _SPACES)
+        if not is_inked.any():
             return []
-        starts, ends = self._split_at_scripts(spans[:, 0], spans[:, 1])
-        is_attached = ~np.isin(starts, spans[:, 0])
+        opens_word = is_inked & ~np.append(False, is_inked & (self._codes != ord(BREAK)))[:-1]
+        opens_part = opens_word.copy()
+        opens_part[self._baseline_shifts(is_inked)] = True
+        starts = np.flatnonzero(opens_part)
+        ends = np.flatnonzero(is_inked & np.append(opens_part | ~is_inked, True)[1:]) + 1
+        is_attached = ~opens_word[starts]
         origins, baselines = self._origins(starts)
         lefts, rights, heights = self._boxes(ends - 1)
         lefts, rights = np.minimum(origins, lefts), np.maximum(origins, rights)
@@ -75,29 +79,23 @@ class _TextLayer:
         goes_down = np.abs(np.diff(baselines)) > _SAME_LINE * nearby_height
         firsts = [0, *(np.flatnonzero((goes_back | goes_down) & ~is_attached[1:]) + 1).tolist(), len(words)]
         lengths = ends - starts
-        return [
+        lines = (
             line_of(words[first:end], self._font_size(int(starts[first + lengths[first:end].argmax()])))
             for first, end in pairwise(firsts)
-        ]
+        )
+        return [line for line in lines if line.text]
 
-    def _split_at_scripts(self, starts: Indexes, ends: Indexes) -> tuple[Indexes, Indexes]:
-        """A word is split where its baseline moves. Letters between letters need no look."""
+    def _baseline_shifts(self, is_inked: Mask) -> list[int]:
+        """The characters that stand higher or lower than the one before. Letters between letters need no look."""
         is_letter = (self._codes | 32) - np.uint32(ord("a")) < 26
-        is_inner = is_letter & np.roll(is_letter, 1) & np.roll(is_letter, -1)
-        is_inner[[0, -1]] = False
-        edges = np.zeros(len(self._codes) + 1, np.intp)
-        edges[starts] += 1
-        edges[ends] -= 1
-        looked_at = np.flatnonzero((np.cumsum(edges[:-1]) > 0) & ~is_inner)
+        is_inner = is_letter & np.append(False, is_letter[:-1]) & np.append(is_letter[1:], False)
+        looked_at = np.flatnonzero(is_inked & ~is_inner)
         across, down = (np.abs(np.diff(coordinates)) for coordinates in self._origins(looked_at))
         is_shifted = (down > 0.5) & (across > 0.5)  # Text that runs downwards is not.
-        splits = np.setdiff1d(looked_at[1:][is_shifted], starts)
-        # The look skipped some letters, so a raised run of them starts earlier than it was seen.
-        for place, split in enumerate(splits.tolist()):
-            splits[place] = self._start_of_run(split, is_inner)
-        return np.union1d(starts, splits), np.union1d(ends, splits)
+        return [self._start_of_run(index, is_inner) for index in looked_at[1:][is_shifted].tolist()]
 
-    def _start_of_run(self, index: int, is_inner: NDArray[np.bool_]) -> int:
+    def _start_of_run(self, index: int, is_inner: Mask) -> int:
+        """A raised run of letters may start among those that got no look."""
         while is_inner[index - 1] and np.ptp(self._origins(np.array([index - 1, index]))[1]) < 0.5:
             index -= 1
         return index
