@@ -43,9 +43,17 @@ def holder_of(claim: Claim, sources: Sequence[Source]) -> Source | None:
 def place_of(source: Source, claim: Claim | None = None) -> str:
     """Such as `guide.md:12-30` or `paper.pdf p. 4`: that of a source, or of a claim's quote in it."""
     url, lines, page = source["url"], (claim or source).get("lines"), source.get("page")
-    if url and lines:
+    details = source.get("metadata", {})
+    if not url:
+        return ""
+    if lines:
         return f"{url}:{'-'.join(map(str, dict.fromkeys(lines)))}"
-    return f"{url} p. {page}" if url and page is not None else url
+    if "slide" in details:
+        return f"{url} slide {details['slide']}"
+    if "sheet" in details:
+        place, rows = f"{url} {details['sheet']}", details.get("rows")
+        return f"{place} rows {rows[0]}-{rows[1]}" if isinstance(rows, list) and len(rows) == 2 else place
+    return url if page is None else f"{url} p. {details.get('page_label', page)}"
 
 
 def locator(source: Source, quote: str) -> Any:

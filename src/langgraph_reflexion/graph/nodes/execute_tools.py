@@ -68,6 +68,8 @@ def search_logic(search_tool: SearchTool, options: ReflexionOptions, room: Room,
             yield from search(leads(about, [*searches.searched(state), *queries], best))
             for source, lookup in product(best[:_FOLLOWED], filter(None, (s.mentioned_in for s in searchers))):
                 pool.add(sources, (yield call(lookup, source["content"], _MENTIONS)), about[:2000], tokens)
+        for searcher in searchers:
+            pool.add(sources, (yield from searcher.whole_for(about, tokens)), about[:2000], tokens)
         update = with_sources(state, sources)
         is_refused = progress.get("search_refused", False) or any(outcome.refused for outcome, _ in outcomes)
         update["progress"] |= {"search_refused": is_refused, "found": order}

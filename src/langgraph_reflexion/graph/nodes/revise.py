@@ -19,6 +19,8 @@ from ...models.profiles import Profile, profile_of
 from ...models.streaming import AnswerWords
 from ...models.wrappers import Bare
 from ...retrieval.ranking import ranking_by
+from ...retrieval.wholes.extent import caveats, is_partial
+from ...runtime import ledger
 from ...runtime.steps import Steps
 from .. import searches
 from ..research.attempts import has_new_source
@@ -75,6 +77,8 @@ class Revisor:
             return merged(gathered, best_answer(state), {"progress": noted(state, notes)})
 
         revision = yield from self.writer.write(Material(state, evidence, findings, stream))
+        for caveat in caveats(revision.shown):
+            ledger.warn(caveat)
         update = merged(gathered, revision.update)
         attempt = _new_revision(update)
         checked = Checked()
@@ -167,10 +171,11 @@ def _what_is_open(before: State, after: State, revision: Revision, checked: Chec
     """The facts that the stop rule needs."""
     attempt = _new_revision(revision.update)
     has_failed = bool(failed(checked.claims))
+    is_cited = attempt is not None and bool(attempt["references"])
     notes = Notes(
         unreadable=revision.is_unreadable,
         unsupported=has_failed or checked.admits_gap,
-        nothing_missing=revision.lacks_nothing and bool(attempt and attempt["references"]),
+        nothing_missing=revision.lacks_nothing and is_cited and not is_partial(revision.shown),
         unchanged=revision.is_unchanged,
         awaits_evidence=False,
     )

@@ -18,6 +18,7 @@ from ...grounding.judges import coverage, text_of
 from ...models.profiles import Profile
 from ...retrieval import packing
 from ...retrieval.ranking import Ranking, ranking_by
+from ...retrieval.wholes.extent import subject_of
 from ...runtime import ledger
 from ...runtime.steps import Steps
 from .. import searches
@@ -87,13 +88,15 @@ def choose_evidence(
     ranked = [by_id[number] for number in notes.get("ranked", [])]
     if not ranked:
         ranked = yield from _ranked_for_parts(parts, question, state, rank)
-        ranked = ranked[: profile.max_sources]
+        ranked = [source for source in ranked if subject_of(source) is None][: profile.max_sources]
     evidence = Evidence(state, options, rank, ranked, question, ranked_ids=[source["id"] for source in ranked])
     # A ranker cannot tell that a paragraph holds the second hop, which shares few words with the question.
     has_hops = "plan" in notes and bool(notes["plan"]["steps"])
     if ranker is not None and ranked and not has_hops:
         tokens = profile.evidence_tokens(options) * (_NARROWED_SHARE_OF_PARTS if parts else _NARROWED_SHARE)
         evidence.ranked = yield from _narrowed_for(parts or [question], ranked, ranker, int(tokens))
+    # A whole section or an outline is never narrowed.
+    evidence.ranked = [*evidence.ranked, *(source for source in state["sources"] if subject_of(source) is not None)]
     for number in notes.get("added", []):
         evidence.added += packing.pack([by_id[number]], question, _ADDED_TOKENS, 1)
     for claim in failed(latest_claims(state))[:_CLAIMS_LOOKED_UP]:
