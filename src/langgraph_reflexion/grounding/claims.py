@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ..core.prompts import NOT_ANSWERED
 from ..core.records import Claim, Source
 from ..core.sentences import Span, spans_in_paragraph
-from ..core.text import STOP_WORDS, words
+from ..core.text import STOP_WORDS, exact_words
 from .blocks import Block, blocks_of
 from .markers import Marker, find_markers, prose_of
 from .references import cited_ids
@@ -76,28 +77,33 @@ class _Reader:
             self._read_paragraph(block, is_last)
 
     def _read_paragraph(self, block: Block, is_last: bool) -> None:
+        lead = self._lead
         if block.kind == "paragraph":
             self._lead = ""
         starts = [block.start + start for start, _ in spans_in_paragraph(self._prose[block.start : block.end])]
-        if not starts:  # Markers on a line of their own belong to what came before.
-            if self.statements:
-                self.statements[-1].marked.extend(self._marked(block.start, block.end))
-            return
         # Each sentence runs up to the next, so that a marker after its stop is its own.
-        for start, end in zip([block.start, *starts[1:]], [*starts[1:], block.end], strict=True):
+        for start, end in pairwise([block.start, *starts[1:], block.end]):
             text = self._text(start, end)
-            is_fragment = len(words(text)) <= _FRAGMENT_WORDS
-            is_bold_line = is_fragment and len(starts) == 1 and self._is_emphasised(block) and text[-1].isalnum()
-            leads_on = end == block.end and not is_last and (text.endswith((":", "：")) or is_bold_line)
-            if leads_on:
+            word_count = len(exact_words(text))
+            is_fragment = 0 < word_count <= _FRAGMENT_WORDS
+            is_whole_block = (start, end) == (block.start, block.end)
+            is_bold_line = is_fragment and is_whole_block and self._is_emphasised(block) and text[-1].isalnum()
+            is_opening = not self._answer[:start].strip()
+            if end == block.end and not is_last and (text.endswith((":", "：")) or is_bold_line):
                 self._lead = text
                 self._add_if_marked(start, end)
-            elif text == NOT_ANSWERED or text.endswith(("?", "？")) or not words(text):
+            elif text == NOT_ANSWERED or text.endswith(("?", "？")):
                 self._add_if_marked(start, end)
-            elif block.kind == "item" and is_fragment and self._lead:
-                self._add(start, end, f"{self._lead} {text}")
+            elif is_fragment and is_whole_block and lead:
+                self._add(start, end, f"{lead} {text}")
+            elif word_count == 0 or (word_count == 1 and block.kind == "paragraph" and not is_opening):
+                self._give_markers_to_last(start, end)  # Such as "or" between two commands, or "Sources: [1]".
             else:
-                self._add(start, end, text, is_bare=not self._answer[:start].strip() and _is_bare(text))
+                self._add(start, end, text, is_bare=is_opening and _is_bare(text))
+
+    def _give_markers_to_last(self, start: int, end: int) -> None:
+        if self.statements:
+            self.statements[-1].marked.extend(self._marked(start, end))
 
     def _add(self, start: int, end: int, text: str, is_bare: bool = False) -> None:
         marked = self._marked(start, end)
@@ -108,7 +114,7 @@ class _Reader:
         self.statements.append(Statement(start, end, text, marked, is_bare))
 
     def _add_if_marked(self, start: int, end: int) -> None:
-        if self._marked(start, end):
+        if self._marked(start, end) and len(exact_words(self._text(start, end))) > 1:
             self._add(start, end, self._text(start, end))
 
     def _marked(self, start: int, end: int) -> list[int]:
@@ -146,5 +152,5 @@ def _blanked(text: str, spans: Iterable[Span]) -> str:
 
 
 def _is_bare(text: str) -> bool:
-    said = words(text)
+    said = exact_words(text)
     return len(said) == 1 or (len(said) <= _FRAGMENT_WORDS and STOP_WORDS.isdisjoint(said))
