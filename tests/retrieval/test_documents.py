@@ -1,20 +1,16 @@
 """From files to passages."""
 
 import json
+import sys
 import zipfile
 from pathlib import Path
 
-import docx
 import pytest
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from langgraph_reflexion import LocalSearch
-
-
-def best(name, content, query):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return LocalSearch(name).invoke(query)[0]
+from tests.retrieval.reading import best
 
 
 def write_pdf(name, *pages):
@@ -32,14 +28,9 @@ def write_pdf(name, *pages):
 )
 def test_a_tables_row_comes_with_its_header(name, header, row):
     text = "\n".join([header, *map(row.format, range(300))])
-    hit = best(name, text, "part97")
+    hit = best(name, "part97", text)
     assert hit["content"].startswith(header) and len(hit["content"]) < 1200
     assert row.format(97) in text.split("\n")[hit["lines"][0] - 1 : hit["lines"][1]]
-
-
-def test_a_title_above_a_table_is_not_its_header():
-    text = "\n".join(["Report,", "", "part,volts", *(f"part{n},{n}" for n in range(300))])
-    assert best("t.csv", text, "part250")["content"].startswith("part,volts\n")
 
 
 def test_code_stays_whole_or_is_cut_at_lines():
@@ -47,13 +38,13 @@ def test_code_stays_whole_or_is_cut_at_lines():
         "\n".join(f"    call_{name}{n}(1, 2)" for n in range(count)) for name, count in (("a", 60), ("b", 400))
     )
     text = f"# Guide\n\n{'Some prose. ' * 60}\n\n```python\n{short}\n```\n\n```python\n{long}\n```\n"
-    assert short in best("a.md", text, "call_a30")["content"]
-    assert set(best("a.md", text, "call_b200")["content"].split("\n")) <= set(long.split("\n"))
+    assert short in best("a.md", "call_a30", text)["content"]
+    assert set(best("a.md", "call_b200", text)["content"].split("\n")) <= set(long.split("\n"))
 
 
 def test_every_heading_above_a_passage_belongs_to_it():
     text = "# Pumps\n## Heron\n### Limits\nAt most 9 bar.\n## Osprey\n### Limits\nAt most 4 bar.\n"
-    assert best("a.md", text, "Osprey limits") == {
+    assert best("a.md", "Osprey limits", text) == {
         "title": "Pumps: Osprey: Limits",
         "url": "a.md",
         "content": "At most 4 bar.",
@@ -78,13 +69,13 @@ def test_every_heading_above_a_passage_belongs_to_it():
     ],
 )
 def test_a_page_is_read_as_a_reader_sees_it(name, content, query, title, text):
-    hit = best(name, content, query)
+    hit = best(name, query, content)
     assert (hit["title"], hit["content"]) == (title, text)
 
 
 def test_a_record_keeps_its_fields():
     record = {"url": "https://example.org/7", "text": "Bees make honey.", "author": "Ann"}
-    hit = best("a.jsonl", json.dumps(record), "honey")
+    hit = best("a.jsonl", "honey", json.dumps(record))
     assert (hit["url"], hit["metadata"]) == (record["url"], {"author": "Ann"})
 
 
@@ -93,21 +84,14 @@ def test_a_notebook_has_its_code_and_output():
         {"cell_type": "markdown", "source": ["# Bees"]},
         {"cell_type": "code", "source": ["print(hives)"], "outputs": [{"text": ["12 hives\n"]}]},
     ]
-    hit = best("a.ipynb", text := json.dumps({"cells": cells}, indent=1), "hives")
+    text = json.dumps({"cells": cells}, indent=1)
+    hit = best("a.ipynb", "hives", text)
     assert hit["title"] == "Bees" and "print(hives)" in hit["content"] and "12 hives" in hit["content"]
     assert "print(hives)" in "".join(text.split("\n")[hit["lines"][0] - 1 : hit["lines"][1]])
 
 
-def test_word():
-    document = docx.Document()
-    document.add_heading("Bees")
-    document.add_table(1, 2).rows[0].cells[1].text = "12 hives"
-    document.save("a.docx")
-    (hit,) = LocalSearch("a.docx").invoke("hives")
-    assert hit["title"] == "Bees" and "| 12 hives |" in hit["content"]
-
-
 def test_a_bad_file_is_named_and_the_rest_is_indexed(monkeypatch):
+    monkeypatch.setitem(sys.modules, "rapidocr", None)
     monkeypatch.setattr("langgraph_reflexion.core.limits.PDF_PAGES", 3)
     write_pdf("mixed.pdf", "Wasps sting.", None, "Bees make honey.")
     write_pdf("long.pdf", *"abcd")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from langgraph_reflexion import ConfigError, LocalSearch
 
@@ -75,6 +76,8 @@ def test_skipped_files_are_named():
     said = " ".join(str(warning.message) for warning in caught)
     assert all(text in said for text in ("binary.txt", "paper.pdf", "first line 2", "app.html holds no text"))
     assert len(search.invoke("honey wasps")) == 2
+    assert list(search.skipped) == ["app.html", "binary.txt", "paper.pdf", "rows.jsonl"]
+    assert search.skipped["rows.jsonl"] == "1 line(s) of rows.jsonl, first line 2: expected a JSON object."
 
 
 @pytest.mark.parametrize("path", ["missing", "."])
@@ -91,3 +94,57 @@ def test_any_query_is_text_not_syntax():
         assert len(search.invoke(f"off-by-one {query}")) == 1
 
     finds()
+
+
+def write(*names, text="# Leave\n\nLeave is 25 days."):
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+@pytest.mark.parametrize("embeddings", [None, DeterministicFakeEmbedding(size=8)])
+@pytest.mark.parametrize("form", ["hr/terms_{}.md", "hr/Site {}/staff/terms.md"])
+def test_the_names_of_files_and_folders_are_searched(form, embeddings):
+    towns = ["Ashby", "Bexley", "Corby", "Derby"]
+    write(*map(form.format, towns))
+    search = LocalSearch("hr", embeddings=embeddings)
+    assert [search.invoke(f"{town} leave")[0]["url"] for town in towns] == [form.format(town) for town in towns]
+
+
+FILES = ["hr/public/a.md", "hr/public/old/b.md", "hr/secret/public/c.md", "hr/secret/d.txt"]
+
+
+@pytest.mark.parametrize("embeddings", [None, DeterministicFakeEmbedding(size=8)])
+@pytest.mark.parametrize(
+    ("globs", "seen"),
+    [
+        (["public/*"], FILES[:2]),
+        (["public"], FILES[:2]),
+        ([Path("hr/public/a.md")], FILES[:1]),
+        (["*.txt", "public/old"], [FILES[1], FILES[3]]),
+        (["secret", "!secret/d.txt"], [FILES[2]]),
+        (["**/hr/**"], []),
+    ],
+)
+def test_within_narrows_every_way_in(globs, seen, embeddings):
+    write(*FILES)
+    whole = LocalSearch("hr", embeddings=embeddings, index="index.db")
+    narrowed = whole.within(*globs)
+    for search in (narrowed, pickle.loads(pickle.dumps(narrowed)), narrowed.within("*")):
+        assert {hit["url"] for hit in search.invoke("leave secret ../* OR public")} == set(seen)
+        assert {hit["url"] for hit in search.mentioned_in("See Leave.", 9)} == set(seen)
+    assert list(narrowed.args) == ["query"] and len(whole.invoke("leave")) == len(FILES)
+
+
+def test_within_follows_the_files_and_hides_what_others_skipped():
+    write(*FILES)
+    narrowed = LocalSearch("hr", k=1, refresh_seconds=0).within("new/*")
+    write("hr/new/e.md", "hr/new/f.png", "hr/secret/g.zip")
+    assert narrowed.invoke("leave")[0]["url"] == "hr/new/e.md"
+    assert narrowed.skipped == {"hr/new/f.png": "hr/new/f.png is a picture, a recording or a font."}
+
+
+@pytest.mark.parametrize("globs", [[], [""], [None], [["a", "b"]]])
+def test_within_needs_a_glob(globs):
+    with pytest.raises(ConfigError, match="within takes"):
+        index("a.txt", "Bees.").within(*globs)

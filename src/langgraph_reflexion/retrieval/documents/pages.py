@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 import turbohtml
+import turbohtml.detect  # It registers the codecs that browsers have.
 from turbohtml import Element, Markdown, Node, Text
 
 from ...core.files import decode
@@ -38,7 +39,7 @@ def html_text(file: File) -> str:
     """The page's own charset counts if a browser knows it. Editors write "utf-8" there whatever they save."""
     page = turbohtml.parse(file.data[:4096])
     is_declared = page.encoding_confidence == "certain" and not str(page.encoding).startswith("UTF")
-    return decode(file.data, file.name, page.encoding if is_declared else file.encoding)
+    return decode(file.data, file.name, f"whatwg-{page.encoding}" if is_declared else file.encoding)
 
 
 def from_html(html: str, name: str) -> Document:
@@ -88,6 +89,7 @@ def _mark_spans(page: Node) -> None:
 
 
 def _mark_scripts(page: Node) -> None:
+    """And whatever else is said by position or by a line alone."""
     for element in page.select("sup, msup > :nth-child(2), msubsup > :nth-child(3)"):
         _surround(element, RAISED, LEVEL)
     for element in page.select("sub, msub > :nth-child(2), msubsup > :nth-child(2)"):
@@ -96,6 +98,9 @@ def _mark_scripts(page: Node) -> None:
         _surround(element, "(", ")/" if element.matches(":first-child") else ")")
     for element in page.select("msqrt"):
         _surround(element, "√(", ")")
+    for element in page.select("s, del, strike"):
+        _surround(element, "~~", "~~")
+        element.tag = "span"
 
 
 def _surround(element: Element, before: str, after: str) -> None:
@@ -130,8 +135,6 @@ def _write_table(table: Element) -> None:
     for part in table.select("br, p, li, div, dt, dd"):
         part.insert_after(Text(" "))
         part.insert_before(Text(" "))
-    for struck in table.select("s, del, strike"):
-        _surround(struck, "~~", "~~")
     rows = [markdown_row(cells) for cells in table.rows()]
     header_rows = max(len(table.select("thead > tr")), _rows_of_header_cells(table), 1)
     if header_rows >= len(rows):

@@ -72,15 +72,20 @@ def add_sheet(document: Document, rows: Sequence[Row], header_of: Callable[[Sequ
 def _header_place(rows: Sequence[Row]) -> int:
     """The first row that is as wide as the table. One that lacks a few names counts if the data follows at once."""
     sample = rows[:_SAMPLE_ROWS]
-    widths = Counter(row.filled for row in sample)
-    width = max(widths, key=lambda filled: (widths[filled] > 1 and filled > 1, filled))
+    widths = Counter(map(_width, sample))
+    widest = max(widths)
+    repeated = max((filled for filled in widths if widths[filled] > 1 and filled > 1), default=widest)
     length = Counter(len(row.cells) for row in sample).most_common(1)[0][0]
     for place, (row, following) in enumerate(pairwise(rows[:_ROWS_ABOVE_HEADER])):
-        has_empty_corner = not row.cells[0].strip() and row.filled > 1
-        is_nearly_full = row.filled >= max(width * 2 / 3, 3) and len(row.cells) >= length
-        if row.filled + has_empty_corner >= width or (is_nearly_full and following.span[0] == row.span[1] + 1):
+        is_nearly_full = _width(row) >= min(repeated, max(widest * 2 / 3, 3)) and len(row.cells) >= length
+        if _width(row) >= widest or (is_nearly_full and following.span[0] == row.span[1] + 1):
             return place
     return 0
+
+
+def _width(row: Row) -> int:
+    """A header's corner is often empty."""
+    return row.filled + (row.filled > 1 and not row.cells[0].strip())
 
 
 def _header_end(rows: Sequence[Row], start: int) -> int:

@@ -1,7 +1,7 @@
 """How a source says that it stands for a whole, and how much of that it shows."""
 
 from collections.abc import Iterable
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, cast
 
 from ...core.records import Result
 
@@ -13,10 +13,9 @@ _READ: dict[Extent, str] = {"outline": "its outline with a few passages", "part"
 
 def as_whole(result: R, subject: str, extent: Extent) -> R:
     """The title tells the model, and `metadata["whole"]` tells code."""
-    marked = result.copy()
-    marked["title"] = f"{subject} ({_TITLES[extent]})"
-    marked["metadata"] = {**result.get("metadata", {}), "whole": {"of": subject, "shown": extent}}
-    return marked
+    plain: Result = result
+    metadata = plain.get("metadata", {}) | {"whole": {"of": subject, "shown": extent}}
+    return cast(R, plain | {"title": f"{subject} ({_TITLES[extent]})", "metadata": metadata})
 
 
 def subject_of(result: Result) -> str | None:

@@ -1,1 +1,1 @@
-"""PDF. PDFium gives the words and where they stand, and liteparse the tables and forms of the pages that have any."""
+"""PDF. PDFium gives the letters and where they stand. Everything else is inferred from that."""

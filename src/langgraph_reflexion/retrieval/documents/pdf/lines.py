@@ -47,13 +47,6 @@ class Page:
     label: str
     height: float
     lines: list[Line]
-    turn: int = 0
-    """The degrees by which a viewer shows its text turned clockwise."""
-    has_fields: bool = False
-
-    def forget_words(self) -> None:
-        for line in self.lines:
-            line.words = []
 
 
 def usual_size(pages: Sequence[Page]) -> float:
@@ -71,17 +64,17 @@ def line_of(words: list[Word], size: float) -> Line:
     return Line(text_of(words, width), left, right, baseline, size, first.right - first.left, width, words)
 
 
-def cells_of(words: Sequence[Word]) -> list[list[Word]]:
+def cells_of(words: Sequence[Word], least_gap: float = _WIDE_GAP) -> list[list[Word]]:
     """The runs of words between gaps that are wider than any space."""
     cells = [[words[0]]]
     for before, word in pairwise(words):
-        if gap(before, word) > _WIDE_GAP * word.height:
+        if _gap(before, word) > least_gap * word.height:
             cells.append([])
         cells[-1].append(word)
     return cells
 
 
-def gap(before: Word, word: Word) -> float:
+def _gap(before: Word, word: Word) -> float:
     return word.left - before.right if word.left >= before.left else before.left - word.right
 
 
@@ -95,9 +88,9 @@ def text_of(words: Sequence[Word], character_width: float = 0) -> str:
         main = _main_word(cell)
         for word in cell:
             text = _as_script(word, main)
-            is_touching = text != word.text and gap(before, word) < 0.2 * main.height
+            is_touching = word.baseline != before.baseline and _gap(before, word) < 0.12 * main.height
             if parts and not word.is_attached and not is_touching:
-                parts.append(" " * (max(round(gap(before, word) / character_width), 1) if character_width else 1))
+                parts.append(" " * (max(round(_gap(before, word) / character_width), 1) if character_width else 1))
             parts.append(text)
             before = word
     return spelled_out("".join(parts))

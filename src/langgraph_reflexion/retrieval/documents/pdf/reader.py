@@ -12,7 +12,8 @@ from ....core.errors import ConfigError, require
 from ..document import Block, Document, File, Place, running_text
 from ..structure import is_list_item
 from ..tables import add_grid
-from .layout import add_tables_and_fields, needs_layout
+from .forms import add_fields
+from .grids import find_tables
 from .lines import BREAK, Page
 from .paragraphs import Outline, Paragraph, Typography
 from .running import remove_running_text
@@ -20,7 +21,6 @@ from .scans import can_read_scans, is_scan, read_scan
 from .text_layer import read_page
 
 _one_at_a_time = threading.Lock()  # PDFium is not thread-safe.
-_PAGES_A_BATCH = 50  # Only so many have their words in memory at once.
 _PAGES_NAMED = 20
 
 
@@ -51,25 +51,21 @@ def read_pdf(file: File) -> Iterator[Document]:
 def _pages(pdf: Any, file: File) -> list[Page]:
     pages: list[Page] = []
     unread: list[int] = []
-    waiting: list[Page] = []
+    pdf.init_forms()
     for index in range(len(pdf)):
         with closing(pdf[index]) as pdf_page:
             page = read_page(pdf_page, index + 1, pdf.get_page_label(index))
-            page.has_fields = bool(pdf.get_formtype())
             is_picture = is_scan(pdf_page, page)
             if is_picture and can_read_scans():
                 page.lines = read_scan(pdf_page) or page.lines
             elif is_picture:
                 unread.append(page.number)
+            if pdf.formenv:
+                add_fields(pdf, pdf_page, page)
+        find_tables(page)
+        for line in page.lines:
+            line.words = []  # Those of thousands of pages would fill the memory.
         pages.append(page)
-        if needs_layout(page):
-            waiting.append(page)
-        else:
-            page.forget_words()
-        if len(waiting) == _PAGES_A_BATCH or len(pages) == len(pdf):
-            add_tables_and_fields(file.data, waiting)
-            while waiting:
-                waiting.pop().forget_words()
     if unread:
         named = ", ".join(map(str, unread[:_PAGES_NAMED])) + (", ..." if len(unread) > _PAGES_NAMED else "")
         file.faults.append(

@@ -32,7 +32,19 @@ def read_page(page: Any, number: int, label: str) -> Page:
         page.set_rotation(upright)
         with closing(page.get_textpage()) as text_page:
             lines = _TextLayer(raw, page, text_page).lines()
-    return Page(number, label, page.get_height(), lines, turn=(shown - upright) % 360)
+    return Page(number, label, page.get_height(), lines)
+
+
+def upright_box(page: Any, box: Any) -> tuple[float, float, float, float]:
+    """The left, top, right and bottom of one of PDFium's rectangles."""
+    x, y = _upright(page, np.array([box.left, box.right]), np.array([box.top, box.bottom]))
+    return float(x.min()), float(y.min()), float(x.max()), float(y.max())
+
+
+def _upright(page: Any, x: Points, y: Points) -> tuple[Points, Points]:
+    left, bottom, right, top = page.get_bbox()
+    turned = {0: (x - left, top - y), 90: (y - bottom, x - left), 180: (right - x, y - bottom)}
+    return turned.get(page.get_rotation(), (top - y, right - x))
 
 
 def _upright_rotation(raw: Any, text_page: Any, shown: int) -> int:
@@ -47,8 +59,7 @@ class _TextLayer:
     """A manual has millions of characters, so they are measured in arrays and not one by one."""
 
     def __init__(self, raw: Any, page: Any, text_page: Any) -> None:
-        self._raw, self._handle = raw, text_page.raw
-        self._rotation, self._bounds = page.get_rotation(), page.get_bbox()
+        self._raw, self._page, self._handle = raw, page, text_page.raw
         text, count = text_page.get_text_range(), text_page.count_chars()
         if len(text) != count:  # Some characters were left out or took two places, and the indexes must agree.
             text = "".join(chr(raw.FPDFText_GetUnicode(self._handle, index) or 32) for index in range(count))
@@ -103,13 +114,13 @@ class _TextLayer:
     def _origins(self, indexes: Indexes) -> tuple[Points, Points]:
         x, y = np.zeros(len(indexes)), np.zeros(len(indexes))
         self._fill(self._raw.FPDFText_GetCharOrigin, indexes, x, y)
-        return self._upright(x, y)
+        return _upright(self._page, x, y)
 
     def _boxes(self, indexes: Indexes) -> tuple[Points, Points, Points]:
         """The left, the right and the height of each."""
         boxes = np.zeros((len(indexes), 4), np.float32)
         self._fill(self._raw.FPDFText_GetLooseCharBox, indexes, boxes)
-        x, y = self._upright(boxes[:, 0::2].astype(float), boxes[:, 1::2].astype(float))
+        x, y = _upright(self._page, boxes[:, 0::2].astype(float), boxes[:, 1::2].astype(float))
         return x.min(axis=1), x.max(axis=1), np.ptp(y, axis=1)
 
     def _fill(self, function: Any, indexes: Indexes, *arrays: NDArray[Any]) -> None:
@@ -117,15 +128,7 @@ class _TextLayer:
         prototype = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, *[ctypes.c_void_p] * len(arrays))
         rows = [range(array.ctypes.data, array.ctypes.data + array.nbytes, array.strides[0]) for array in arrays]
         handle = ctypes.cast(self._handle, ctypes.c_void_p)
-        list(map(ctypes.cast(function, prototype), repeat(handle), indexes.tolist(), *rows))  # type: ignore[arg-type]
-
-    def _upright(self, x: Points, y: Points) -> tuple[Points, Points]:
-        left, bottom, right, top = self._bounds
-        if self._rotation == 0:
-            return x - left, top - y
-        if self._rotation == 90:
-            return y - bottom, x - left
-        return (right - x, y - bottom) if self._rotation == 180 else (top - y, right - x)
+        list(map(ctypes.cast(function, prototype), repeat(handle), indexes.tolist(), *rows))
 
     def _font_size(self, index: int) -> float:
         matrix = self._raw.FS_MATRIX()
