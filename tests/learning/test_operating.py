@@ -94,8 +94,8 @@ def test_reverting_a_person_brings_back_what_others_and_the_evaluator_said(open_
 def test_reverting_false_complaints_brings_back_what_they_retired(memory):
     memory.add_example("close my account", "accounts", task_type="route")
     lesson = memory.propose("Route closures to retention.", task_type="route")
-    for number in range(3):
-        memory.feedback(record(memory, f"close my account {number}", "accounts"), passed=False, by="mallory")
+    for run_id in [record(memory, f"close my account {number}", "accounts") for number in range(3)]:
+        memory.feedback(run_id, passed=False, by="mallory")
     assert (in_use(memory), memory.get(lesson.id).status) == ([], "retired")
     memory.revert(by="mallory")
     assert (len(in_use(memory)), memory.get(lesson.id).status, memory.get(lesson.id).failures) == (1, "candidate", 0)
