@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pygments.lexers import find_lexer_class_by_name
-from pygments.token import Comment, Name, String, _TokenType
+from pygments.token import Comment, Name, String, _TokenType, is_token_subtype
 from pygments.util import ClassNotFound
 
 _FLAG = re.compile(r"(?<![\w-])--[A-Za-z][\w-]*")
@@ -52,7 +52,8 @@ def _flags(code: str, language: str) -> list[str]:
     tokens = _tokens(code, "bash" if language in _SHELLS else language or "bash")
     if not tokens:
         return _FLAG.findall(code)
-    return _FLAG.findall("".join(" " if kind in Comment or kind in String else text for kind, text in tokens))
+    is_text = (is_token_subtype(kind, Comment) or is_token_subtype(kind, String) for kind, _ in tokens)
+    return _FLAG.findall("".join(" " if skip else text for skip, (_, text) in zip(is_text, tokens, strict=True)))
 
 
 def _names(code: str, language: str) -> list[str]:
@@ -71,8 +72,8 @@ def _members(tokens: list[tuple[_TokenType, str]]) -> list[str]:
     return [
         name
         for (owner_kind, owner), (_, dot), (kind, name), (_, bracket) in runs
-        if dot == "." and bracket.startswith("(") and kind in Name
-        if owner_kind not in Name.Builtin and owner != "console"
+        if dot == "." and bracket.startswith("(") and is_token_subtype(kind, Name)
+        if not is_token_subtype(owner_kind, Name.Builtin) and owner != "console"
     ]
 
 
