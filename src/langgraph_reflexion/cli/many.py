@@ -39,6 +39,10 @@ def evaluate(
     concurrency: Concurrency = 1,
     ray: Ray = None,
     actor: ActorName = None,
+    agent: Annotated[
+        str | None,
+        Option(metavar="MODULE:NAME", help="A function that builds your agent from a list of middleware."),
+    ] = None,
     feedback: Feedback = None,
     json: flags.Json = False,
 ) -> None:
@@ -47,6 +51,8 @@ def evaluate(
 
     out = out or Path(f"{tasks.stem}.results.jsonl")
     shared = _shared(tasks, model, Searching(docs, search, include, encoding), ray, actor, feedback)
+    if agent:
+        shared |= {"agent": agent, "llm": model}  # With no --model, nothing reflects.
     shared["embeddings"] = embedder() if "memory" in arms else None
     comparison = compare(**shared, arms=arms, attempts=attempts, out=out, concurrency=concurrency)
     if json:

@@ -55,6 +55,8 @@ class ReflexionOptions:
     """The most examples in a prompt. With 0, none is shown."""
     example_tokens: int = 1000
     """Prompt space for them."""
+    example_results: bool = False
+    """Show what each of an example's tool calls returned. A result can be stale, private or hostile."""
     model_timeout: float | None = None
     """Seconds for one whole reply. By default `LocalAgentConfig`'s timeout for its client, else 600."""
     search_timeout: float = 30.0

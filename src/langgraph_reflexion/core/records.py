@@ -142,6 +142,10 @@ class Progress(TypedDict, total=False):
 
     in_conversation: bool
     """The task came with `messages`, so the answer joins them."""
+    needs_context: bool
+    """The task is a follow-up, or has a picture, so it cannot be an example by its text alone."""
+    is_unfinished: bool
+    """The answer was cut off or refused, so it is no example."""
     spare_examples: list[ShownExample]
     """The next nearest, for a retry on which some of those shown are ruled out."""
     aided: bool

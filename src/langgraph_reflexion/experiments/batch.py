@@ -95,6 +95,7 @@ def settings_of(worker: Worker, embeddings: object = None) -> dict[str, Any]:
     return {
         "model": _name(worker.llm),
         "actor": _name(worker.actor),
+        "agent": _name(worker.agent),
         "search": _name(worker.search_tool),
         "ranker": _name(worker.ranker),
         "memory": worker.memory is not None,
@@ -140,7 +141,7 @@ def execute(
     waiting = (task for task in tasks if worker.key(task) not in done)
     if not ray_address:
         worker = worker.resolved()
-        worker.graph(tasks[0])  # Misuse is one error now, not one for each task.
+        worker.try_parts(tasks[0])  # Misuse is one error now, not one for each task.
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), disable=not progress) as bar:
         line = bar.add_task(worker.arm or "tasks", total=len(keys), completed=len(done))

@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from langchain_core.embeddings import Embeddings
 from ..core.errors import ConfigError
 from ..core.options import ReflexionOptions, Retry
 from ..core.protocols import Actor, Judge, Ranker, SearchTool
+from ..graph.internals import state_keys
 from ..learning.memory import Memory
 from .batch import checked, execute, settings_of
 from .report import render_html
@@ -29,6 +31,10 @@ _RETRY: dict[str, Retry] = {
     "reflexion": "reflection",
     "memory": "reflection",
 }
+_ACTOR_HAS_MIDDLEWARE = (
+    "The actor has ReflexionMiddleware, so its retries are hidden from these figures and its memory is shared by the arms. "
+    "To measure the middleware, pass agent= a function that builds the agent from a list of middleware."
+)
 
 
 @dataclass(frozen=True)
@@ -74,18 +80,23 @@ def compare(
     ranker: Ranker | None = None,
     judge: Judge | None = None,
     embeddings: Embeddings | None = None,
+    agent: Callable[[list[Any]], Any] | str | None = None,
 ) -> Comparison:
     """Run the same tasks through each arm. All but `single` get the same number of attempts.
 
     The `memory` arm takes the tasks one by one, in order, starting from an empty memory unless one is given. That empty
     one recalls by meaning too if there are `embeddings`. With `out`, results are kept in that JSON Lines file and a second
     call resumes. The other arguments are those of `run_batch`.
+
+    `agent` builds your agent from a list of middleware. Each arm then gives it our middleware, and `llm` only reflects.
     """
     arms = list(dict.fromkeys(arm.strip() for arm in (arms.split(",") if isinstance(arms, str) else arms)))
     if not arms or not set(arms) <= _RETRY.keys():
         raise ConfigError(f"Choose arms from {', '.join(_RETRY)}, not {', '.join(arms) or 'none'}.")
     if memory is not None and embeddings is not None:
         raise ConfigError("With your own memory, pass the embeddings to Memory.")
+    if agent is not None and (actor is not None or search_tool is not None):
+        raise ConfigError("An agent writes the attempts and does its own searching, so pass no actor or search_tool.")
     base = Worker(
         llm,
         search_tool,
@@ -97,6 +108,7 @@ def compare(
         feedback=feedback,
         ranker=ranker,
         judge=judge,
+        agent=agent,
     )
     loaded, settings = checked(load_tasks(tasks), base, concurrency), settings_of(base, embeddings)
     for task in loaded:
@@ -106,6 +118,8 @@ def compare(
         path = Path(out) if out else Path(stack.enter_context(tempfile.TemporaryDirectory()), "results.jsonl")
         results = stack.enter_context(opened(path, settings))
         base = base if ray_address else base.resolved()
+        if "reflexion" in state_keys(base.actor):
+            warnings.warn(_ACTOR_HAS_MIDDLEWARE, stacklevel=2)
         keys = []
         for arm in arms:
             worker = replace(base, arm=arm, options=replace(base.options, retry=_RETRY[arm]))
@@ -122,7 +136,7 @@ def compare(
     rows = [found[key] for key in keys]
     graded_apart = all(grade(task) is not None for task in loaded)
     about = {
-        "model": settings["model"] or settings["actor"],
+        "model": settings["model"] or settings["actor"] or settings["agent"],
         "graded_apart": graded_apart,
         "feedback_from_expected": feedback,
     }

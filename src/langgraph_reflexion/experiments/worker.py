@@ -7,9 +7,9 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..core.errors import ConfigError, RunError, describe
 from ..core.options import ReflexionOptions
@@ -26,6 +26,10 @@ from ..learning.memory import Memory
 from ..memory.checkpoints import open_checkpointer
 from ..runtime.steps import Call, Steps, call
 from .tasks import Task
+
+if TYPE_CHECKING:
+    from ..middleware.turns import Turns
+    from .agents import MakeAgent
 
 Row = dict[str, Any]
 ModelSource = ChatModel | str | Callable[[], ChatModel]
@@ -44,15 +48,19 @@ def resolve_model(llm: Any) -> Any:
 
 
 def resolve_actor(actor: Actor | str | None) -> Actor | None:
-    """An actor, from itself or from `module:name`. The module may be in the working directory."""
-    if not isinstance(actor, str):
-        return actor
-    if (here := str(Path.cwd())) not in sys.path:
+    """An actor, from itself or from `module:name`."""
+    return _named(actor, "actor") if isinstance(actor, str) else actor
+
+
+def _named(name: str, role: str) -> Any:
+    """What `module:name` names. The module may be in the working directory."""
+    here = str(Path.cwd())
+    if here not in sys.path:
         sys.path.append(here)
     try:
-        return pkgutil.resolve_name(actor)  # type: ignore[no-any-return]
+        return pkgutil.resolve_name(name)
     except Exception as error:
-        raise ConfigError(f"Cannot load the actor {actor!r}. Name it as module:name. {describe(error)}") from error
+        raise ConfigError(f"Cannot load the {role} {name!r}. Name it as module:name. {describe(error)}") from error
 
 
 class _BareVerdict(BuiltIn):
@@ -81,9 +89,13 @@ class Worker:
     feedback: Feedback | None = None
     ranker: Ranker | None = None
     judge: Judge | None = None
+    agent: "MakeAgent | str | None" = None
 
     def resolved(self) -> "Worker":
-        return replace(self, llm=resolve_model(self.llm), actor=resolve_actor(self.actor))
+        agent = _named(self.agent, "agent") if isinstance(self.agent, str) else self.agent
+        if agent is not None and (not callable(agent) or hasattr(agent, "invoke")):
+            raise ConfigError("agent must be a function that takes a list of middleware and builds the agent with it.")
+        return replace(self, llm=resolve_model(self.llm), actor=resolve_actor(self.actor), agent=agent)
 
     def evaluator(self, task: Task) -> Evaluator | None:
         own, grader = self.check(task), self.feedback and self.grade(task)
@@ -107,25 +119,44 @@ class Worker:
             judge=self.judge,
         )
 
+    def try_parts(self, task: Task) -> None:
+        """Raises `ConfigError` if the parts do not go together."""
+        if self.agent is None:
+            self.graph(task)
+        else:
+            self._turns(task)
+
     def run(self, task: Task, batch: str) -> Steps[Row]:
         """Never raises: a task that fails has the cause under `error`."""
         run_id, started = f"{batch}-{self.key(task)}", time.perf_counter()
-        given = {"task": task.task, "max_iterations": self.rounds, "task_type": task.task_type, "tags": task.tags}
         state: Any = {}
         try:
-            graph = self.graph(task)
-            state = yield from run_steps(graph, {**given, "run_id": run_id}, run_id, None)
+            state = yield from self._attempts(task, run_id)
             seconds = time.perf_counter() - started
             if self.feedback == "correction" and self.memory and not state["success_achieved"]:
                 yield call(self.memory.feedback, run_id, passed=False, correction=task.expected)
             if self.checkpoints:
-                yield Call(lambda: graph.checkpointer.delete_thread(run_id))  # type: ignore[union-attr]
+                yield Call(partial(_checkpointer(self.checkpoints).delete_thread, run_id))
             if not state["sources"] and (failure := state.get("progress", {}).get("search_failure")):
                 return self.row(task, state, seconds, [], f"Every search failed: {failure}")
             return self.row(task, state, seconds, (yield from self._grades(task, state)))
         except Exception as error:
             state = state or (error.state if isinstance(error, RunError) else {})
             return self.row(task, state, time.perf_counter() - started, [], describe(error))
+
+    def _attempts(self, task: Task, run_id: str) -> Steps[Run]:
+        if self.agent is None:
+            given = {"task": task.task, "max_iterations": self.rounds, "task_type": task.task_type, "tags": task.tags}
+            return (yield from run_steps(self.graph(task), {**given, "run_id": run_id}, run_id, None))
+        from .agents import run_agent
+
+        make_agent = _named(self.agent, "agent") if isinstance(self.agent, str) else self.agent
+        return (yield from run_agent(make_agent, self._turns(task), task.task, run_id))
+
+    def _turns(self, task: Task) -> "Turns":
+        from ..middleware.turns import turns_for  # It needs the extra `agents`.
+
+        return turns_for(self.evaluator(task), self.memory, self.rounds, self.llm, task.task_type, self.options)
 
     def _grades(self, task: Task, state: Run) -> Steps[list[bool]]:
         """Whether the answer would have been right, had the run ended after each round."""

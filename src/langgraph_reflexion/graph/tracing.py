@@ -87,6 +87,10 @@ class Tracer(BaseCallbackHandler):
                 summary = summarise(self._open[run_id][1], outputs)
             except (AttributeError, KeyError, TypeError):  # Some other graph's node.
                 summary = {}
+            if isinstance(outputs, Mapping) and outputs.get(
+                "reflexion"
+            ):  # The middleware has just begun or ended a run.
+                summary["run_id"] = outputs["reflexion"]["run_id"]
             self._close(run_id, summary)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
@@ -105,6 +109,6 @@ class Tracer(BaseCallbackHandler):
     def _close(self, run_id: UUID, summary: dict[str, Any]) -> None:
         stage, state, began, clock = self._open.pop(run_id)
         seconds = round(time.perf_counter() - clock, 4)
-        self._finished(
-            redact_all({"stage": stage, "run_id": state.get("run_id"), "time": began, "seconds": seconds, **summary})
-        )
+        run = state.get("reflexion") or state  # An agent with our middleware has its run's summary there.
+        event = {"stage": stage, "run_id": run.get("run_id"), "time": began, "seconds": seconds, **summary}
+        self._finished(redact_all(event))

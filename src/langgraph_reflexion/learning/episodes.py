@@ -25,6 +25,7 @@ def episode_of(run: Run, redactor: Redactor) -> Episode:
     """Texts are redacted before they are shortened, so that no half of a private word is left."""
     history = judged(run)
     attempts = run.get("attempts", [])
+    progress = run.get("progress", {})
     task = redactor.text(redact(storable(run["task"])))
     answer = redactor.text(redact(storable(bare_answer(run)))) if attempts else ""
     final = next((attempt for attempt in reversed(attempts) if attempt["answer"] == run["current_attempt"]), None)
@@ -52,12 +53,13 @@ def episode_of(run: Run, redactor: Redactor) -> Episode:
         lessons_used=[lesson["id"] for lesson in run.get("lessons_used", []) if lesson["id"]],
         lessons_withheld=run.get("lessons_withheld", []),
         examples_used=[example["id"] for example in run.get("examples_used", [])],
-        aided=run.get("progress", {}).get("aided"),
+        aided=progress.get("aided"),
         steps=[step for step in trajectory if not step.get("failed")][-_STEPS_KEPT:],
         detours=[step for step in trajectory if step.get("failed")][-_STEPS_KEPT:],
         is_research=bool(run.get("sources")),
         is_retry=is_retry,
-        is_whole=max(len(task), len(answer)) <= limits.EXAMPLE_CHARS,
+        is_whole=max(len(task), len(answer)) <= limits.EXAMPLE_CHARS and not progress.get("is_unfinished"),
+        needs_context=progress.get("needs_context", False),
     )
 
 
@@ -90,6 +92,8 @@ def episode_from_remains(outcome: Outcome, record: TaskRecord | None) -> Episode
 
 def task_record_of(episode: Episode) -> TaskRecord | None:
     """Its right answer, its wrong one and its comment, so far as it has any."""
+    if episode.needs_context and not episode.context:
+        return None
     if not episode.task or not (episode.is_whole or len(episode.task) < _SHORTENED_ABOVE):
         return None
     review = episode.review

@@ -209,7 +209,9 @@ class Memory:
             episode = self._runs.review(run_id, review)
             is_lost = correction is not None and not self._store.examples.same_task(episode.task_type, episode.task)
         if is_lost:
-            warn("The correction is recorded, but makes no example: its task is too long, or is not in the memory.")
+            warn(
+                "The correction is recorded, but makes no example: its task is too long, does not stand alone, or is gone."
+            )
         return episode
 
     def add_example(self, task: str, answer: str, *, task_type: str | None = None) -> Example:

@@ -256,7 +256,9 @@ class Episode(Record):
     is_retry: bool = False
     """The answer is not the first that was judged."""
     is_whole: bool = False
-    """Neither the task nor the answer was shortened, so they can be an example."""
+    """Neither the task nor the answer was shortened or cut off, so they can be an example."""
+    needs_context: bool = False
+    """The task is a follow-up, or has a picture, so not even a correction makes it an example."""
 
     def resolved(self) -> "Episode":
         """With `review`, `passed` and `first_try` as its evaluator and its reviews leave them.

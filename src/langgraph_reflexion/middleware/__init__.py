@@ -4,6 +4,7 @@ from ..core.errors import require
 
 require("langchain.agents", "agents")
 
-from .hooks import ReflexionMiddleware, ReflexionSummary  # noqa: E402
+from .hooks import ReflexionMiddleware  # noqa: E402
+from .state import ReflexionSummary  # noqa: E402
 
 __all__ = ["ReflexionMiddleware", "ReflexionSummary"]

@@ -163,11 +163,18 @@ class Model:
             changes["num_ctx"] = profile.window
         if "num_ctx" in own and own.get("reasoning", "") is None and profile.thinking is not None:
             changes["reasoning"] = profile.thinking
-        if sample and own.get("temperature") is not None:
-            changes["temperature"] = max(own["temperature"], min(sample * options.retry_temperature, 1))
-        if sample and own.get("seed") is not None:
-            changes["seed"] = own["seed"] + sample
-        return changes
+        return changes | sampling_for(bare, sample, options.retry_temperature)
+
+
+def sampling_for(bare: Bare, sample: int, warmer_by: float) -> dict[str, Any]:
+    """The settings that make a further try at one question come out differently."""
+    own = bare.settings
+    changes: dict[str, Any] = {}
+    if sample and own.get("temperature") is not None:
+        changes["temperature"] = max(own["temperature"], min(sample * warmer_by, 1))
+    if sample and own.get("seed") is not None:
+        changes["seed"] = own["seed"] + sample
+    return changes
 
 
 def text_of(reply: object) -> str:

@@ -15,7 +15,7 @@ from ...core.protocols import Actor
 from ...core.records import Attempt
 from ...core.run import next_num
 from ...core.sameness import same_text
-from ...learning.attempts import tool_uses
+from ...learning.attempts import tool_uses, with_detours_marked
 from ...learning.guidance import asked_again, examples_as_text, examples_as_turns, examples_for, guidance, ruled_out
 from ...models.budget import Budget
 from ...models.model import Model, text_of
@@ -38,7 +38,7 @@ def attempt_logic(model: Model, options: ReflexionOptions) -> Logic:
         system = instructions(options.prompts.solve, state)
         sample = len(state.get("attempts", []))
         wrong = ruled_out(state, options, system, is_small=True)
-        resamples = _RESAMPLES if model.profile.examples else 0
+        resamples = _RESAMPLES if model.profile.repeats_itself else 0
         # Even when told not to, a small model gives a failed answer again. A warmer sample is cheap: its prompt is cached.
         for again in range(1 + resamples):
             reply = yield from model.ask(partial(_prompt, state, options, system, True), sample=sample + 2 * again)
@@ -76,7 +76,7 @@ def actor_logic(actor: Actor, options: ReflexionOptions) -> Logic:
             for message in own:
                 if isinstance(message, AIMessage):
                     count_call(message)
-        return _update(state, without_thinking(answer, request), trajectory=tool_uses(own))
+        return _update(state, without_thinking(answer, request), trajectory=with_detours_marked(tool_uses(own)))
 
     return draft
 
@@ -100,13 +100,17 @@ def _prompt(
     state: State, options: ReflexionOptions, system: str, as_turns: bool, profile: Profile
 ) -> list[BaseMessage]:
     budget = Budget(profile.prompt_tokens, system, state["task"])
-    wrong = ruled_out(state, options, system, profile.examples)
-    is_asked_again = wrong and as_turns and profile.examples and options.retry != "last_attempt"
+    wrong = ruled_out(state, options, system, profile.repeats_itself)
+    is_asked_again = wrong and as_turns and profile.repeats_itself and options.retry != "last_attempt"
     advice = guidance(state, options, budget, () if is_asked_again else wrong)
     again = asked_again(wrong, advice, budget) if is_asked_again else []
     history, examples = conversation.recent_turns(state, budget), examples_for(state)
     turns = examples_as_turns(examples, budget) if as_turns else []
-    request = [state["task"], "" if as_turns else examples_as_text(examples, budget), "" if again else advice]
+    request = [
+        state["task"],
+        "" if as_turns else examples_as_text(examples, budget, options.example_results),
+        "" if again else advice,
+    ]
     return [
         *([SystemMessage(system)] if system else []),
         *turns,
