@@ -143,7 +143,11 @@ def test_ask_shows_claims_with_quotes_and_writes_a_page(cli, ollama, monkeypatch
     ollama.script = [DRAFT, reply("It is Paris [1]. It has moons [1].", references=["1"]), '{"supported": true}', "no"]
     _, out, _ = cli("ask", TASK, "--docs", "paris.md", "--max-iterations", "1", "--html", "out/a.html", "--long")
     assert f'- It is Paris.\n    "{PARIS["content"]}" [1] paris.md:1\n- UNSUPPORTED: It has moons.' in out
-    assert "do not settle" in out and "<mark>" in Path("out/a.html").read_text() and "250 words" in ollama.prompt(1)
+    assert (
+        "could not be confirmed" in out
+        and "<mark>" in Path("out/a.html").read_text()
+        and "250 words" in ollama.prompt(1)
+    )
 
 
 def test_ask_for_a_short_answer(cli, ollama):

@@ -42,7 +42,7 @@ class ToolUse(TypedDict):
 
 
 class Claim(TypedDict):
-    """One sentence of an answer, without its markers."""
+    """One sentence or code block of an answer, without its markers."""
 
     text: str
     sources: list[int]
@@ -66,7 +66,7 @@ class Attempt(TypedDict):
     trajectory: NotRequired[list[ToolUse]]
     """Only an actor's attempt has one."""
     claims: NotRequired[list[Claim]]
-    """Only a revision that a judge has checked has these."""
+    """Only a revision has these."""
     short_answer: NotRequired[str | None]
     structured_response: NotRequired[dict[str, Any] | None]
 
@@ -119,7 +119,7 @@ class LearnedLesson(TypedDict):
 
 
 class Plan(TypedDict):
-    """How a small model gets to a short answer."""
+    """The hops by which a model that plans gets to an answer."""
 
     steps: list[str]
     """Simple questions, in which "#1" stands for the first one's answer. Empty if the task is simple itself."""
@@ -134,7 +134,7 @@ class Reading(TypedDict):
     """Empty if the sources that were shown do not give it."""
     claims: list[Claim]
     is_stated: bool
-    """The cited sources name the subject, and both they and the fact have the answer's words."""
+    """Both the fact and the answer are confirmed."""
 
 
 class Progress(TypedDict, total=False):
@@ -163,6 +163,18 @@ class Progress(TypedDict, total=False):
     plan: Plan
     readings: dict[str, Reading]
     """For each question that a hop has put to the model."""
+    parts: list[str]
+    """The unrelated questions that the task asks, if it asks several."""
+    read_as: str
+    """A follow-up, in words that stand alone."""
+    ranked: list[int]
+    """The first round's best sources, which a model that plans goes on being shown."""
+    added: list[int]
+    """Those that were shown beside them for a hop or a failed claim, the newest first."""
+    shown: list[int]
+    """The sources that the latest revision was written from."""
+    awaits_evidence: bool
+    """The latest revision has nothing to correct, so only a new source could improve it."""
     search_refused: bool
     """The search tool refused its key or plan, so no later query can succeed."""
     search_failure: str
@@ -172,9 +184,9 @@ class Progress(TypedDict, total=False):
     nothing_missing: bool
     """The latest revision cites a source and lacks nothing."""
     unsupported: bool
-    """A judge found a claim of the latest revision unsupported."""
+    """A claim of the latest revision failed, or admits a gap."""
     unchanged: bool
-    """The latest revision saw no new source and says what the one before said, or its hops leave nothing to search."""
+    """The latest revision leaves another round nothing new to work with."""
 
 
 class Run(TypedDict, total=False):
@@ -245,7 +257,8 @@ class VerificationResult:
 class Support:
     """A judge's finding on one claim."""
 
-    verdict: Literal["supported", "contradicted", "unsupported"]
+    verdict: Literal["supported", "contradicted", "unsupported", "unchecked"]
+    """A judge that is not sure says "unchecked"."""
     quote: str = ""
     """The words of a source that the finding rests on."""
     score: float | None = None

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
-from ..core.notes import notes_of
 from ..core.records import Source
-from ..core.run import latest_claims
+from ..core.run import latest_claims, notes_of
 from ..core.text import one_line, shorten
 from ..grounding.claims import failed
 from ..grounding.hops import stands_alone

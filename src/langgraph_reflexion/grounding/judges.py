@@ -134,4 +134,4 @@ def _by_model(model: Model, instructions: str, claim: str, sources: Sequence[Sou
     if finding in {"false", "no"}:
         return Support("unsupported")
     ledger.warn("The judge's reply was cut off, empty or no verdict, so a claim is unchecked.")
-    return Support("unchecked")  # type: ignore[arg-type]
+    return Support("unchecked")

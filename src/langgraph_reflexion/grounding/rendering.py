@@ -2,8 +2,8 @@
 
 from markdown_it import MarkdownIt
 
-from ..core.notes import notes_of
 from ..core.records import Run, Source
+from ..core.run import notes_of
 from .references import cited_ids
 
 _NEARBY_SOURCES = 3

@@ -52,7 +52,7 @@ class YesNoJudge:
             return Support("supported", quote, probability)
         is_seconded = log_odds < _DOUBTED_BELOW and coverage(claim, sources) < _FEW_WORDS_BELOW
         if log_odds >= _FAILED_BELOW and not is_seconded:
-            return Support("unchecked", score=probability)  # type: ignore[arg-type]
+            return Support("unchecked", score=probability)
         if self._ask(prompts.CONTRADICTED, claim, sources) >= _CONTRADICTED_FROM:
             return Support("contradicted", quote, probability)
         return Support("unsupported", score=probability)

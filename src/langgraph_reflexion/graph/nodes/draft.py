@@ -4,11 +4,10 @@ from functools import partial
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from ...core.notes import notes_of
 from ...core.options import ReflexionOptions
 from ...core.prompts import Prompts
 from ...core.protocols import ChatModel
-from ...core.run import noted
+from ...core.run import noted, notes_of
 from ...core.schemas import AnswerQuestion
 from ...core.text import fit, one_line
 from ...learning.guidance import examples_as_text, examples_for, guidance

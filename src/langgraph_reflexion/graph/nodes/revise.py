@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from functools import partial
 
-from ...core.notes import Notes, notes_of
 from ...core.options import ReflexionOptions
 from ...core.protocols import ChatModel, Ranker
-from ...core.records import Attempt, Claim, Plan, Source
-from ...core.run import best_answer, is_revision, latest_claims, noted
+from ...core.records import Attempt, Claim, Plan, Progress, Source
+from ...core.run import best_answer, is_revision, latest_claims, noted, notes_of
 from ...core.schemas import Reflection
 from ...core.stop import stop_reason
 from ...core.text import shorten
@@ -167,12 +166,12 @@ def _critique(attempt: Attempt, is_open: bool) -> State:
     return {"reflections": [critique], "current_reflection": critique}
 
 
-def _what_is_open(before: State, after: State, revision: Revision, checked: Checked) -> Notes:
+def _what_is_open(before: State, after: State, revision: Revision, checked: Checked) -> Progress:
     """The facts that the stop rule needs."""
     attempt = _new_revision(revision.update)
     has_failed = bool(failed(checked.claims))
     is_cited = attempt is not None and bool(attempt["references"])
-    notes = Notes(
+    notes = Progress(
         unreadable=revision.is_unreadable,
         unsupported=has_failed or checked.admits_gap,
         nothing_missing=revision.lacks_nothing and is_cited and not is_partial(revision.shown),

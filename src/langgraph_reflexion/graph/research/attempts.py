@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-from ...core.notes import notes_of
 from ...core.records import Attempt, Source
-from ...core.run import is_revision, next_num
+from ...core.run import is_revision, next_num, notes_of
 from ...core.schemas import Reflection
 from ...core.text import one_line, shorten
 from ...grounding import references

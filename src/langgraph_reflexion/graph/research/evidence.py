@@ -7,11 +7,10 @@ from typing import TypeVar
 from langgraph.errors import GraphBubbleUp
 
 from ...core.errors import describe
-from ...core.notes import Notes, notes_of
 from ...core.options import ReflexionOptions
 from ...core.protocols import Ranker
-from ...core.records import Source
-from ...core.run import latest_claims
+from ...core.records import Progress, Source
+from ...core.run import latest_claims, notes_of
 from ...core.text import estimate_tokens
 from ...grounding.claims import failed
 from ...grounding.judges import coverage, text_of
@@ -67,10 +66,10 @@ class Evidence:
             if source["id"] not in shown_ids:
                 self.added[:0] = packing.pack([source], query, _ADDED_TOKENS, 1)
 
-    def notes(self) -> Notes:
+    def notes(self) -> Progress:
         if not self.ranked_ids:
-            return Notes()
-        return Notes(ranked=self.ranked_ids, added=[source["id"] for source in self.added])
+            return Progress()
+        return Progress(ranked=self.ranked_ids, added=[source["id"] for source in self.added])
 
 
 def choose_evidence(

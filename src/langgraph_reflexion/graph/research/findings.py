@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from langchain_core.messages import BaseMessage
 
 from ...core import prompts
-from ...core.notes import notes_of
 from ...core.records import Claim, Plan, Reading, Source
-from ...core.run import is_last_round
+from ...core.run import is_last_round, notes_of
 from ...core.schemas import Conclusion, HopAnswer
 from ...core.text import contains, exact_words, one_line, term_set
 from ...grounding.checking import Checker, Context

@@ -3,8 +3,7 @@
 from langchain_core.messages import BaseMessage
 
 from ...core import prompts
-from ...core.notes import Notes
-from ...core.records import Plan
+from ...core.records import Plan, Progress
 from ...core.schemas import MAX_HOPS, HopPlan
 from ...core.text import fit, one_line
 from ...grounding.hops import stands_alone
@@ -21,7 +20,7 @@ _TURN_TOKENS = 70
 _TASK_TOKENS = 600
 
 
-def plan_of(state: State, model: Model, has_one_answer: bool) -> Steps[Notes]:
+def plan_of(state: State, model: Model, has_one_answer: bool) -> Steps[Progress]:
     """A chain or a comparison becomes hops, and unrelated questions become parts. A simple question needs neither.
 
     A small model often takes unrelated questions for a chain, so steps that refer to no other count as parts. They are a
@@ -31,7 +30,7 @@ def plan_of(state: State, model: Model, has_one_answer: bool) -> Steps[Notes]:
     prompt = with_examples(prompts.PLAN, prompts.PLAN_EXAMPLES, _request(state["task"], history))
     fields = yield from ask_for_fields(model, prompt, HopPlan, "steps")
     steps = [one_line(step) for step in as_texts(fields.get("steps"))[:MAX_HOPS]]
-    notes = Notes(plan=Plan(steps=[], compares=False))
+    notes = Progress(plan=Plan(steps=[], compares=False))
     whole_steps = [step for step in steps if stands_alone(step, state["task"])]
     if history and whole_steps:
         notes["read_as"] = " ".join(whole_steps)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from ...core import prompts
-from ...core.notes import notes_of
 from ...core.prompts import Examples
 from ...core.records import Source
-from ...core.run import latest_claims
+from ...core.run import latest_claims, notes_of
 from ...grounding.claims import failed
 from ...grounding.yes_no import listing
 from ...learning.guidance import examples_as_text, examples_for, guidance

@@ -8,10 +8,9 @@ from typing import Protocol
 from langchain_core.messages import BaseMessage
 
 from ...core import prompts
-from ...core.notes import notes_of
 from ...core.options import ReflexionOptions
 from ...core.records import Claim, Source
-from ...core.run import is_last_round
+from ...core.run import is_last_round, notes_of
 from ...core.text import one_line, shorten
 from ...grounding.gaps import lacks_nothing
 from ...models.answers import Fields, ask_for_answer, without_searches
