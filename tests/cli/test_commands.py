@@ -160,9 +160,7 @@ def test_each_hops_answer_is_shown_as_it_is_written(cli, ollama):
     hops = [{"fact": "Paris is the capital.", "answer": "Paris"}, {"fact": "It is in France.", "answer": "France"}]
     ollama.script = list(map(json.dumps, [{"steps": ["Which city is the capital?", "Where is #1?"]}, *hops]))
     _, out, err = cli("ask", TASK, "--docs", "paris.md", "--short", "--model", "ollama:tiny:1b")
-    assert "Paris is the capital [1]. It is in France [1]." in err and out.startswith(
-        "France\n\nParis is the capital [1]."
-    )
+    assert "Paris\n\nFrance\n" in err and out.startswith("France\n\nParis is the capital [1].")
 
 
 def test_a_chat_over_files_and_the_web(cli, ollama, serve, monkeypatch):

@@ -9,7 +9,6 @@ from rich.text import Text
 
 from ..core.text import one_line, shorten
 from ..graph.tracing import Tracer
-from ..models.model import ANSWER_TAG
 from ..models.streaming import AnswerWords
 from .terminal import note, plain
 
@@ -33,12 +32,12 @@ class LiveProgress(Tracer):
         else:
             note(f"{stage} ...")
 
-    def on_chat_model_start(self, *args: Any, tags: list[str] | None = None, **kwargs: Any) -> None:
-        if self._words and ANSWER_TAG in (tags or []):
+    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
+        if self._words:
             self._words.on_chat_model_start()
 
-    def on_llm_new_token(self, token: Any, *, tags: list[str] | None = None, **kwargs: Any) -> None:
-        if self._words and ANSWER_TAG in (tags or []):
+    def on_llm_new_token(self, token: Any, **kwargs: Any) -> None:
+        if self._words:
             self._words.on_llm_new_token(token, **kwargs)
 
     def _write(self, text: str) -> None:

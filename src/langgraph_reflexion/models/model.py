@@ -10,7 +10,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.exceptions import ModelRefusalError
 from langchain_core.language_models import BaseChatModel, BaseLanguageModel
 from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableSequence
+from langchain_core.runnables import Runnable, RunnableSequence
 from langchain_core.runnables.config import ensure_config, merge_configs
 from langgraph.errors import GraphBubbleUp
 from pydantic import BaseModel
@@ -33,8 +33,6 @@ Prompt = Callable[[Profile], Sequence[BaseMessage]]
 Schema = type[BaseModel] | None
 Stream = BaseCallbackHandler | None
 
-ANSWER_TAG = "reflexion:answer"
-"""On a call whose reply is streamed as the answer."""
 _DEFAULT_TIMEOUT = 600.0
 _SHRINKS = 4
 _SHAPES_REPLY = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "format")
@@ -108,12 +106,8 @@ class Model:
             self._options.model_timeout or bare.settings.get("deadline") or _DEFAULT_TIMEOUT,
             _Listener(),
         )
-        ours = (
-            RunnableConfig(callbacks=[listener, stream], tags=[ANSWER_TAG])
-            if stream
-            else RunnableConfig(callbacks=[listener])
-        )
-        config = [merge_configs(ensure_config(), ours)] if isinstance(runnable, Runnable) else []
+        callbacks: list[BaseCallbackHandler] = [listener, stream] if stream else [listener]
+        config = [merge_configs(ensure_config(), {"callbacks": callbacks})] if isinstance(runnable, Runnable) else []
         can_stream = (
             stream and config and getattr(type(bare.model), "_stream", None) not in (None, BaseChatModel._stream)
         )
