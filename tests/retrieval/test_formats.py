@@ -108,7 +108,7 @@ def test_a_mail_with_its_attachments():
     minutes.save(data)
     mail.add_attachment(data.getvalue(), "application", "octet-stream", filename="minutes.docx")
     mail.add_attachment(b"PK", "application", "zip", filename="photos.zip")
-    Path("a.eml").write_bytes(mail.as_bytes())
+    Path("a.eml").write_bytes(mail.as_bytes().replace(b"base64\n", b"base64 \n"))
     with pytest.warns(UserWarning, match="a.eml/photos.zip is of a type that is not indexed"):
         search = LocalSearch("a.eml")
     body, attached = search.invoke("tent")[0], search.invoke("bunting")[0]

@@ -45,6 +45,8 @@ def _body(message: MIMEPart, file: File) -> list[str]:
 
 
 def _bytes_of(part: MIMEPart) -> bytes:
+    if "Content-Transfer-Encoding" in part:  # With a space after it, the parser would not know it.
+        part.replace_header("Content-Transfer-Encoding", part["Content-Transfer-Encoding"].strip())
     payload = part.get_payload(decode=True)
     return payload if isinstance(payload, bytes) else b""
 

@@ -1,7 +1,8 @@
 """The XML parts of an office file, to be edited before anydoc reads them."""
 
+import io
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, cast
 
@@ -11,6 +12,8 @@ from ..document import File
 
 if TYPE_CHECKING:
     from lxml.etree import _Element as Element
+
+OnParagraph = Callable[["Element"], None]
 
 
 class Package:
@@ -25,14 +28,18 @@ class Package:
     def names(self, *prefixes: str) -> list[str]:
         return [name for name in self._parts if name.startswith(prefixes) and name.endswith(".xml")]
 
-    def read(self, name: str) -> "Element":
-        """An empty element if there is no such part."""
-        parser = self._etree.XMLParser(resolve_entities=False, huge_tree=True)
-        return cast("Element", self._etree.fromstring(self._parts.get(name, b"<none/>"), parser))
+    def read(self, name: str, on_paragraph: OnParagraph | None = None) -> "Element":
+        """An empty element if there is no such part. `on_paragraph` can trim each one before the next takes up memory."""
+        data = io.BytesIO(self._parts.get(name, b"<none/>"))
+        paragraphs = self._etree.iterparse(data, tag="{*}p", resolve_entities=False, huge_tree=True)
+        for _, paragraph in paragraphs:
+            if on_paragraph:
+                on_paragraph(paragraph)
+        return cast("Element", paragraphs.root)
 
     @contextmanager
-    def editing(self, name: str) -> Iterator["Element"]:
-        root = self.read(name)
+    def editing(self, name: str, on_paragraph: OnParagraph | None = None) -> Iterator["Element"]:
+        root = self.read(name, on_paragraph)
         yield root
         self._parts[name] = self._etree.tostring(root, encoding="utf-8")
 

@@ -1,5 +1,6 @@
 """Writes into a Word file's text what only its formatting says: scripts, hidden text, ticks and comments."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..scripts import lowered, raised, spelled_out
@@ -18,13 +19,11 @@ def rewrite_word(package: Package) -> list[str]:
     """Gives the lines of the headers and footers."""
     styles = _styles(package.read("word/styles.xml"))
     comments = {attribute(x, "id"): _comment(x) for x in package.read("word/comments.xml").iter("{*}comment")}
+    rewrite = partial(_rewrite_paragraph, styles=styles)
     for name in package.names("word/document", "word/footnotes", "word/endnotes"):
-        with package.editing(name) as root:
+        with package.editing(name, rewrite) as root:
             _place_comments(root, comments)
-            _rewrite_runs(root, styles)
-    margins = [package.read(name) for name in package.names("word/header", "word/footer")]
-    for root in margins:
-        _rewrite_runs(root, styles)
+    margins = [package.read(name, rewrite) for name in package.names("word/header", "word/footer")]
     return [*(_text(paragraph) for root in margins for paragraph in root.iter("{*}p")), *comments.values()]
 
 
@@ -36,25 +35,37 @@ def mark_script(run: "Element", position: str) -> None:
             text.text = lowered(text.text or "")
 
 
-def _rewrite_runs(root: "Element", styles: dict[str, Formats]) -> None:
-    hidden = []
-    for paragraph in root.iter("{*}p"):
-        inherited = styles.get(attribute(paragraph.find("{*}pPr/{*}pStyle"), "val"), {})
-        for run in paragraph.iter("{*}r"):
-            formats = inherited | _formats(run, styles)
-            if formats.get("vanish", "off") not in _OFF:
-                hidden.append(run)
-            elif "vertAlign" in formats:
-                mark_script(run, formats["vertAlign"])
-    remove(hidden)
-    for field in list(root.iter("{*}ffData")):
-        for run in field.iterancestors("{*}r"):
+def _rewrite_paragraph(paragraph: "Element", styles: dict[str, Formats]) -> None:
+    inherited = styles.get(attribute(paragraph.find("{*}pPr/{*}pStyle"), "val"), {})
+    for run in list(paragraph.iter("{*}r")):
+        if next(run.iterancestors("{*}p"), None) is not paragraph:  # One in a text box has had its turn.
+            continue
+        formats = inherited | _formats(run, styles)
+        if formats.get("vanish", "off") not in _OFF:
+            remove([run])
+            continue
+        if "vertAlign" in formats:
+            mark_script(run, formats["vertAlign"])
+        _write_controls(run)
+        _drop_looks(run)
+
+
+def _write_controls(run: "Element") -> None:
+    for control in list(run.iterchildren("{*}fldChar", "{*}sym")):
+        for field in control.iterfind("{*}ffData"):
             run.addprevious(new_element(run, "r/t", _field_value(field)))
-            break
-    for symbol in list(root.iter("{*}sym")):
-        if attribute(symbol, "font") == "Wingdings" and attribute(symbol, "char").upper() in _WINGDINGS:
-            symbol.addnext(new_element(symbol, "t", _WINGDINGS[attribute(symbol, "char").upper()]))
-            remove([symbol])
+        sign = _WINGDINGS.get(attribute(control, "char").upper())
+        if sign and attribute(control, "font") == "Wingdings":
+            run.replace(control, new_element(run, "t", sign))
+
+
+def _drop_looks(run: "Element") -> None:
+    """Fonts, sizes and languages are most of a file, and so of the memory that it takes."""
+    run.attrib.clear()
+    for properties in list(run.iterchildren("{*}rPr")):
+        is_symbols = any("Symbol" in fonts.values() for fonts in properties.iterchildren("{*}rFonts"))
+        if not is_symbols and next(properties.iterchildren("{*}rStyle", "{*}strike", "{*}dstrike"), None) is None:
+            run.remove(properties)
 
 
 def _formats(owner: "Element", styles: dict[str, Formats]) -> Formats:
