@@ -44,7 +44,8 @@ class Question:
         if best is None or self._singles_out_part_of(best):
             return None
         said = self._said_of(best)
-        rivals = [self._said_of(section) for section in named if self._holds_one(section, _LEADING_HITS)]
+        outside = (section for section in named if not best.first <= section.first <= best.last)
+        rivals = [self._said_of(section) for section in outside if self._holds_one(section, _LEADING_HITS)]
         return None if any(len(other) >= len(said) and other != said for other in rivals) else best
 
     def matches_nothing(self) -> bool:
