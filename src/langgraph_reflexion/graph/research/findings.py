@@ -13,7 +13,7 @@ from ...core.text import contains, exact_words, one_line, term_set
 from ...grounding.checking import Checker, Context
 from ...grounding.claims import Statement, failed, statements_in
 from ...grounding.hops import Hop, claims_of, next_hop
-from ...grounding.judges import by_overlap, text_of
+from ...grounding.judges import by_overlap, nearest_sources, text_of
 from ...grounding.yes_no import about_sources
 from ...models.budget import guarded
 from ...models.model import Model
@@ -163,7 +163,7 @@ class HopReader:
 
 def _verdict_by_words(answer: str, fact: str, subject: str, shown: Sequence[Source]) -> str:
     """With no judge, a reply is dropped only if it is about something else, or the sources have neither of its parts."""
-    if term_set(subject) and term_set(subject).isdisjoint(term_set(fact)):
+    if term_set(subject) and term_set(subject).isdisjoint(term_set(text_of(nearest_sources(fact, shown)))):
         return "unsupported"
     if by_overlap(fact, shown):
         return "supported" if _holds(fact, answer) and _holds(fact, subject) else "unchecked"
