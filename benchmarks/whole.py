@@ -33,7 +33,7 @@ def request_to_writer(search: LocalSearch, ranker: Any, profile: ModelProfile, t
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--set", choices=["first", "tuning", "later"], default="later", help="no tuning saw `later`")
+    parser.add_argument("--set", choices=["first", "tuning", "later"], default="later", help="`later` was written last")
     parser.add_argument("--words", action="store_true", help="with no embedder and no ranker")
     args = parser.parse_args()
     search = search_of(args.data, "uv-docs", embeds=not args.words)

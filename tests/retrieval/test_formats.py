@@ -27,6 +27,8 @@ from tests.retrieval.reading import best, row_of
         ("<p>Bread <math><mfrac><mn>1</mn><msup><mn>2</mn><mn>3</mn></msup></mfrac></math>", "Bread (1)/(2^3)"),
         ("<pre>bread()\n  jam()</pre>", "```\nbread()\n  jam()\n```"),
         ("<table><tr><td><h1>Shop</h1><p>Bread<td><p>Jam</table>", "Bread\n\nJam"),
+        ("<body hidden><p>Bread", "Bread"),
+        (f"<table><tr><td><p>{'Bread. ' * 99}<p>Jam<td>Tea</table>", f"{' '.join(['Bread.'] * 99)}\n\nJam\n\nTea"),
         ("<div>" * 3000 + "Bread", "Bread"),
     ],
     ids=lambda value: value[:20],

@@ -12,7 +12,7 @@ from .document import Block, Document, File, Span, lines_by
 from .numbering import list_marker
 from .scripts import LEVEL, LOWERED, RAISED, spelled_out
 from .structure import of_markdown
-from .tables import markdown_header, markdown_row
+from .tables import is_layout, markdown_header, markdown_row
 
 _UNSEEN = (
     "title, script, style, template, noscript, svg, img, annotation, option:not([selected]), "
@@ -46,7 +46,7 @@ def from_html(html: str, name: str) -> Document:
     page = turbohtml.parse(html)
     title = page.select_one("head > title")
     title_block = Block(0, 0, title.text if title else "")
-    page.remove(_UNSEEN)
+    page.remove(f":is({_UNSEEN}):not(html, body)")  # A script shows a hidden body once the page has loaded.
     _remove_menus(page)
     _mark_spans(page)
     _mark_scripts(page)
@@ -128,7 +128,8 @@ def _write_list_letters(page: Node) -> None:
 
 def _write_table(table: Element) -> None:
     """A table that only lays the page out gives way to what it holds."""
-    if table.select_one("h1, h2, h3, pre, [data-table]") or table.attr("role") == "presentation":
+    holds_page = table.select_one("h1, h2, h3, pre, [data-table]") or table.attr("role") == "presentation"
+    if holds_page or is_layout(table.rows()):
         for part in [table, *table.select("caption, thead, tbody, tfoot, tr, th, td")]:
             part.tag = "div"
         return

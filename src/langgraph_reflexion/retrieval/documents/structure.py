@@ -46,8 +46,10 @@ def of_markdown(lines: Sequence[str]) -> Iterator[Block]:
 
 def _front_matter(text: str, end: int) -> Block:
     with suppress(yaml.YAMLError, RecursionError):
-        if isinstance(fields := yaml.load(text, yaml.BaseLoader), dict):
-            return Block(0, end, title if isinstance(title := fields.get("title"), str) else "")
+        fields = yaml.load(text, yaml.BaseLoader)
+        if isinstance(fields, dict):
+            title = fields.get("title")
+            return Block(0, end, title if isinstance(title, str) else "")
     return Block(0, end)  # Only a text that opens with a rule.
 
 
@@ -58,7 +60,8 @@ def of_rst(lines: Sequence[str]) -> Iterator[Block]:
         is_overlined = _is_rule(lines[block.start])
         title = block.start + is_overlined
         if title + 1 < block.end and _is_rule(lines[title + 1]) and not _is_rule(lines[title]):
-            if (style := (lines[title + 1][0], is_overlined)) not in styles:
+            style = (lines[title + 1][0], is_overlined)
+            if style not in styles:
                 styles.append(style)
             yield Block(block.start, title + 2, lines[title].strip(), styles.index(style) + 1)
             yield from paragraphs(lines, title + 2, block.end)

@@ -11,6 +11,7 @@ from .document import Document, Span
 LONGEST_ROW = 2_000
 _ROWS_ABOVE_HEADER = 20
 _SAMPLE_ROWS = 200
+_LONGEST_NAME = 600
 
 
 class Row(NamedTuple):
@@ -46,8 +47,17 @@ def markdown_header(rows: Sequence[Row]) -> Row:
     return header._replace(text=f"{header.text}\n|{' --- |' * len(header.cells)}")
 
 
-def add_grid(document: Document, grid: Iterable[Sequence[str]], header_rows: int = 1) -> None:
+def is_layout(grid: Sequence[Sequence[str]]) -> bool:
+    """Whether a table only arranges running text. No column has so long a name."""
+    return any(len(one_line(cell)) > _LONGEST_NAME for row in grid[:1] for cell in row)
+
+
+def add_grid(document: Document, grid: Sequence[Sequence[str]], header_rows: int = 1) -> None:
     """A table of a page or slide. A merged cell stands in every place that it covers."""
+    if is_layout(grid):
+        for text in dict.fromkeys(cell for row in grid for cell in row):
+            document.add(text)
+        return
     rows = [markdown_row(cells) for cells in grid if any(cell.strip() for cell in cells)]
     if len(rows) > 1 and rows[0].is_merged and rows[0].filled == 1:
         document.add(rows.pop(0).words)
@@ -98,6 +108,8 @@ def _header_end(rows: Sequence[Row], start: int) -> int:
 
 
 def _add_rows(document: Document, header: Row, rows: Sequence[Row]) -> list[Span]:
+    if not rows and len(header.text) > LONGEST_ROW:
+        return _add_text(document, header.words, header.span)
     spans: list[Span] = []
     runs = [(is_long, list(run)) for is_long, run in groupby(rows, lambda row: len(row.text) > LONGEST_ROW)]
     for is_long, run in runs or [(False, [])]:

@@ -115,7 +115,8 @@ def _suffix(name: str) -> str:
 
 
 def _rules_of(folder: Path, way: str) -> _Rules:
-    if not (file := folder / ".gitignore").is_file():
+    file = folder / ".gitignore"
+    if not file.is_file():
         return []
     try:
         return [(way, GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "replace").splitlines()))]
