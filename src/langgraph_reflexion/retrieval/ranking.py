@@ -52,7 +52,7 @@ def ranking_by(ranker: Ranker | None) -> Ranking:
         if ranker is not None and sources:
             try:
                 titled = zip(distinct_titles(sources), sources, strict=True)
-                scores = yield from _scores(ranker, task, [f"{title}\n{s['content']}" for title, s in titled])
+                scores = yield from scores_by(ranker, task, [f"{title}\n{s['content']}" for title, s in titled])
                 order = [source for _, source in sorted(zip(scores, sources, strict=True), key=lambda pair: -pair[0])]
                 relevance = _places([source["id"] for source in order])
             except GraphBubbleUp:
@@ -70,7 +70,7 @@ def _places(ids: Sequence[int]) -> dict[int, float]:
     return {number: 2 / (2 + place) for place, number in enumerate(dict.fromkeys(ids))}
 
 
-def _scores(ranker: Any, query: str, texts: list[str]) -> Steps[list[float]]:
+def scores_by(ranker: Any, query: str, texts: list[str]) -> Steps[list[float]]:
     if hasattr(ranker, "compress_documents"):
         documents = [Document(text, metadata={"place": place}) for place, text in enumerate(texts)]
         kept = [document.metadata["place"] for document in (yield call(ranker.compress_documents, documents, query))]

@@ -7,7 +7,7 @@ from ...core.protocols import Ranker
 from ...core.records import Source
 from ...core.text import estimate_tokens
 from ...grounding.blocks import blocks_of
-from ...retrieval.ranking import _scores
+from ...retrieval.ranking import scores_by
 from ...runtime.steps import Steps
 
 _GAP = "\n\n…\n\n"
@@ -26,7 +26,7 @@ def best_paragraphs(sources: Sequence[Source], question: str, ranker: Ranker, to
     by_id = {source["id"]: source for source in sources}
     paragraphs = [paragraph for source in sources for paragraph in _paragraphs_of(source)]
     texts = {x: by_id[x.source_id]["content"][x.start : x.end] for x in paragraphs}
-    scores = yield from _scores(ranker, question, [f"{by_id[x.source_id]['title']}\n{texts[x]}" for x in paragraphs])
+    scores = yield from scores_by(ranker, question, [f"{by_id[x.source_id]['title']}\n{texts[x]}" for x in paragraphs])
     kept: list[Paragraph] = []
     for _, paragraph in sorted(zip(scores, paragraphs, strict=True), key=lambda pair: -pair[0]):
         cost = estimate_tokens(texts[paragraph])
