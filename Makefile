@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-QUESTION ?= Which port does Ollama use by default, and which exit code does Ctrl-C give?
+QUESTION ?= How do I give feedback on a run from Python?
 
 .PHONY: demo test notebooks
 

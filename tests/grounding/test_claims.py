@@ -67,6 +67,10 @@ def run(replies, rounds=3, tool=search, judge=None, **options):
         ("1. It is big and old.\n2. It is on a river.\n\n[2]", {"It is big and old.": [], "It is on a river.": [2]}),
         ("```\na\n```\n\nor\n\n```\nb\n```\n\nSources: [1], [2]", {"a": [], "b": [1, 2]}),
         ("The capital is:\n\nBern.", {"The capital is: Bern.": []}),
+        (
+            "Use `judge()`, a model. It checks. It says `yes`.",
+            {"Use `judge()`, a model.": [], "It checks.": [], "It says `yes`.": []},
+        ),
         ("Which city do you mean?", {}),
         ("Paris", {"Paris": []}),
         ("", {}),

@@ -59,7 +59,9 @@ class _Reader:
         self._answer = answer
         self._markers = markers
         self._lead = ""
-        prose = prose_of(answer)
+        prose = prose_of(answer).replace(
+            "`", "X"
+        )  # The splitter would take all between two code spans for a quotation.
         self._emphasis = _emphasis_in(prose)
         self._prose = _blanked(prose, [*self._emphasis, *((marker.start, marker.end) for marker in markers)])
 
