@@ -239,3 +239,13 @@ def test_a_false_claim_is_no_gap():
     result, _ = run([DRAFT, WRONG], 1, judge=HearsGaps())
     assert [claim["verdict"] for claim in result["claims"]] == ["supported", "unsupported"]
     assert "One claim could not be confirmed from the sources: “It has nine moons.”" in render_page(result)
+
+
+class UnsureOfGaps(HearsGaps):
+    def __call__(self, claim, sources):
+        return Support("unchecked")
+
+
+def test_a_gap_in_the_sources_own_words_is_not_complete_when_the_judge_is_unsure():
+    result, _ = run([DRAFT, "They do not say Paris is the capital of France."], judge=UnsureOfGaps())
+    assert (result["stop_reason"], result["references"]) == ("stalled", [])

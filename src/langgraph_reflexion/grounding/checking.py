@@ -123,7 +123,7 @@ class Checker:
         admits_gap = getattr(type(self._judge), "admits_gap", None)
         if admits_gap is None:
             return False
-        if not failed([claim]) and coverage(claim["text"], context.shown) >= _MOSTLY_QUOTED:
+        if claim["verdict"] == "supported" and coverage(claim["text"], context.shown) >= _MOSTLY_QUOTED:
             return False
         return bool((yield call(admits_gap, self._judge, claim["text"])))
 
