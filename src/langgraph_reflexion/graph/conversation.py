@@ -19,12 +19,12 @@ from ..core.text import estimate_tokens
 from ..grounding.markers import without_markers
 from ..grounding.references import cited_ids
 from ..models.budget import Budget, quoted
+from ..models.profiles import HISTORY_SHARE
 from ..runtime import ledger
 from .state import State
 
 SEARCH_TOOL = "reflexion_search"
 """The name on our own search messages, which are no turns of the conversation."""
-_HISTORY_SHARE = 0.3
 _TURN_TOKENS = 5
 _QUESTIONS_RECALLED = 3
 
@@ -73,7 +73,7 @@ def instructions(state: State) -> str:
     )
 
 
-def recent_turns(state: State, budget: Budget, share: float = _HISTORY_SHARE) -> list[BaseMessage]:
+def recent_turns(state: State, budget: Budget, share: float = HISTORY_SHARE) -> list[BaseMessage]:
     """The latest turns that fit in a share of the budget. The last exchange is trimmed rather than left out."""
     history = turns(state)
     room = budget.left * share

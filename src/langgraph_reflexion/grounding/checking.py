@@ -11,7 +11,7 @@ from ..runtime.steps import Steps, call
 from .claims import Statement, failed
 from .code import is_copied, unknown_names
 from .judges import coverage, judging_by, nearest_sources, text_of
-from .quotes import holder_of, locator, nearest_sentences
+from .quotes import holder_of, locator, nearest_quote
 
 _LIKELY_SOURCE = 0.5
 """With no judge to ask, a sentence cites the passages that have this share of its words."""
@@ -134,7 +134,7 @@ def with_finding(claim: Claim, finding: Support, sources: Sequence[Source]) -> C
     if not any(quote in source["content"] for source in sources):
         quote = ""
     if finding and not quote:
-        quote = next((sentence for _, sentence in nearest_sentences(claim["text"], sources, 1)), "")
+        quote = nearest_quote(claim["text"], sources)
     claim = claim | {"verdict": finding.verdict, "quote": quote}
     if quote and holder_of(claim, sources) is None:
         claim["sources"] = [next(source["id"] for source in sources if quote in source["content"])]

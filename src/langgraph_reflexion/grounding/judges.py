@@ -22,7 +22,7 @@ from ..models.parse import as_text, fields_of
 from ..models.profiles import Profile
 from ..runtime import ledger
 from ..runtime.steps import Steps, call
-from .quotes import nearest_sentences
+from .quotes import nearest_quote
 
 Judging = Callable[[str, Sequence[Source]], Steps[Support]]
 _COVERAGE = 0.6
@@ -88,7 +88,7 @@ def nearest_sources(claim: str, sources: Sequence[Source]) -> list[Source]:
 def by_overlap(claim: str, sources: Sequence[Source]) -> Support:
     """The claim's names, figures, polarity and most of its words are in the sources."""
     text, share = text_of(sources), coverage(claim, sources)
-    quote = next((sentence for _, sentence in nearest_sentences(claim, sources, 1)), "")
+    quote = nearest_quote(claim, sources)
     if _alters(claim, quote, sources):
         return Support("contradicted", quote, 0.0)
     has_specifics = numbers(claim) <= numbers(text) and term_set(" ".join(names(claim))) <= term_set(text)

@@ -27,6 +27,11 @@ def nearest_sentences(claim: str, sources: Sequence[Source], limit: int) -> list
     return chosen
 
 
+def nearest_quote(claim: str, sources: Sequence[Source]) -> str:
+    """The one sentence that shares most with the claim. Empty if the sources have none."""
+    return next((sentence for _, sentence in nearest_sentences(claim, sources, 1)), "")
+
+
 def _sentences(text: str) -> list[str]:
     spans = sentence_spans(text[:_SOURCE_CHARS])
     return [

@@ -13,7 +13,7 @@ from ..core.text import estimate_tokens, fit
 from ..models.budget import guarded
 from ..retrieval import packing
 from .judges import coverage, text_of
-from .quotes import nearest_sentences
+from .quotes import nearest_quote
 
 if TYPE_CHECKING:
     from ..models.embedded.chat import ChatEmbedded
@@ -47,7 +47,7 @@ class YesNoJudge:
     def __call__(self, claim: str, sources: Sequence[Source], /) -> Support:
         log_odds = self._ask(prompts.SUPPORTED, claim, sources)
         probability = 1 / (1 + exp(-log_odds))
-        quote = next((sentence for _, sentence in nearest_sentences(claim, sources, 1)), "")
+        quote = nearest_quote(claim, sources)
         if log_odds >= _SUPPORTED_FROM:
             return Support("supported", quote, probability)
         is_seconded = log_odds < _DOUBTED_BELOW and coverage(claim, sources) < _FEW_WORDS_BELOW

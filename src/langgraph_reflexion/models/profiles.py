@@ -16,7 +16,8 @@ UNKNOWN_WINDOW = 128_000
 _OLLAMA_WINDOW = 4096  # What a server gives unless asked for more. It cuts a longer prompt silently.
 _ROOM_FOR_EXAMPLES = 2048
 _EVIDENCE_SHARE = 0.4
-_HISTORY_SHARE, _SMALL_HISTORY_SHARE = 0.3, 0.1
+HISTORY_SHARE = 0.3
+_SMALL_HISTORY_SHARE = 0.1
 
 _MEASURED = {
     "smollm2": ModelProfile(examples=True, evidence_share=1 / 6, max_sources=4),
@@ -89,7 +90,7 @@ def profile_of(bare: Bare, options: ReflexionOptions) -> Profile:
         checks_figures=not is_small,
         plans=first("plans", is_small and options.answer == "short"),
         answerable_from=_ANSWERABLE_FROM.get(bare.name),
-        history_share=_SMALL_HISTORY_SHARE if is_small else _HISTORY_SHARE,
+        history_share=_SMALL_HISTORY_SHARE if is_small else HISTORY_SHARE,
         evidence_share=first("evidence_share", _EVIDENCE_SHARE),
         max_sources=first("max_sources"),
         drafts=first("drafts", True),

@@ -9,7 +9,7 @@ from .pool import excerpt
 from .titles import distinct_titles
 from .wholes.extent import as_whole, subject_of
 
-_LABEL_TOKENS = 12
+LABEL_TOKENS = 12
 _LEAST_EXCERPT = 120
 
 
@@ -78,7 +78,7 @@ def _holds(whole: Source, passage: Source) -> bool:
 
 
 def _label_tokens(source: Source) -> int:
-    return estimate_tokens(source["title"]) + _LABEL_TOKENS
+    return estimate_tokens(source["title"]) + LABEL_TOKENS
 
 
 def _size(sources: Iterable[Source]) -> int:

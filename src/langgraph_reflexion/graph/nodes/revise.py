@@ -22,15 +22,13 @@ from ...retrieval.wholes.extent import caveats, is_partial
 from ...runtime import ledger
 from ...runtime.steps import Steps
 from .. import searches
-from ..research.attempts import has_new_source
+from ..research.attempts import CRITIQUE_CHARS, has_new_source
 from ..research.evidence import Evidence, choose_evidence
 from ..research.findings import Findings, HopReader
 from ..research.writers import Material, Revision, Writer, needs_rewording, writer_for
 from ..stage import Stage, token_writer
 from ..state import State, applied, merged
 from .execute_tools import Room, room_of, with_evidence
-
-_CRITIQUE_CHARS = 600
 
 
 def create_revisor(llm: ChatModel, *, options: ReflexionOptions | None = None, ranker: Ranker | None = None) -> Stage:
@@ -162,7 +160,7 @@ def _critique(attempt: Attempt, is_open: bool) -> State:
     """What the checks found, in the form of a model's own critique."""
     missing = "; ".join(attempt["search_queries"]) or ("a source that answers it" if is_open else "nothing")
     superfluous = " ".join(failed(attempt["claims"])) or "nothing"
-    critique = str(Reflection(missing=missing, superfluous=shorten(superfluous, _CRITIQUE_CHARS)))
+    critique = str(Reflection(missing=missing, superfluous=shorten(superfluous, CRITIQUE_CHARS)))
     return {"reflections": [critique], "current_reflection": critique}
 
 

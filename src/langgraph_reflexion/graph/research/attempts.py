@@ -13,13 +13,13 @@ from ...models.parse import as_text, as_texts
 from ...retrieval import queries
 from ..state import State
 
-_CRITIQUE_CHARS = 600
+CRITIQUE_CHARS = 600
 
 
 def critique_in(fields: Mapping[str, Any]) -> Reflection:
     given = fields.get("reflection")
     parts = given if isinstance(given, dict) else {"missing": given or "(no critique was given)", **fields}
-    return Reflection(**{key: shorten(as_text(parts.get(key)), _CRITIQUE_CHARS) for key in Reflection.model_fields})
+    return Reflection(**{key: shorten(as_text(parts.get(key)), CRITIQUE_CHARS) for key in Reflection.model_fields})
 
 
 def from_reply(state: State, fields: Mapping[str, Any], sources: Sequence[Source] | None = None) -> State:

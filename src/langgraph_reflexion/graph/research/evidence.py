@@ -58,13 +58,12 @@ class Evidence:
         best = packing.pack(self.ranked, self.focus, tokens, profile.max_sources)
         return [*added, *(source for source in best if source["id"] not in added_ids)]
 
-    def add_best_for(self, query: str, profile: Profile, count: int) -> Steps[None]:
-        """Show a query's best sources too, where they are not yet shown."""
-        best = yield from ranked_for(query, self.state, self.rank)
+    def add_best_for(self, query: str, profile: Profile) -> Steps[None]:
+        """Show a query's best source too, if it is not yet shown."""
+        ranked = yield from ranked_for(query, self.state, self.rank)
         shown_ids = {source["id"] for source in self.shown(profile)}
-        for source in reversed(best[:count]):
-            if source["id"] not in shown_ids:
-                self.added[:0] = packing.pack([source], query, _ADDED_TOKENS, 1)
+        if ranked and ranked[0]["id"] not in shown_ids:
+            self.added[:0] = packing.pack(ranked[:1], query, _ADDED_TOKENS, 1)
 
     def notes(self) -> Progress:
         if not self.ranked_ids:
@@ -99,7 +98,7 @@ def choose_evidence(
     for number in notes.get("added", []):
         evidence.added += packing.pack([by_id[number]], question, _ADDED_TOKENS, 1)
     for claim in failed(latest_claims(state))[:_CLAIMS_LOOKED_UP]:
-        yield from evidence.add_best_for(f"{question} {claim}", profile, 1)
+        yield from evidence.add_best_for(f"{question} {claim}", profile)
     return evidence
 
 

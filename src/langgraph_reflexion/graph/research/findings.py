@@ -25,8 +25,6 @@ from .. import searches
 from .asking import ask_for_fields, today, with_examples
 from .evidence import Evidence
 
-_SOURCES_FOR_A_HOP = 1
-
 
 @dataclass
 class Findings:
@@ -66,7 +64,7 @@ class HopReader:
     def follow(self, plan: Plan) -> Steps[None]:
         for _ in plan["steps"]:
             hop = next_hop(plan, self._question, self._done)
-            yield from self._evidence.add_best_for(hop.query, self._model.profile, _SOURCES_FOR_A_HOP)
+            yield from self._evidence.add_best_for(hop.query, self._model.profile)
             is_answered = yield from self._answer(hop)
             if not is_answered:
                 self.findings.open_query = hop.query

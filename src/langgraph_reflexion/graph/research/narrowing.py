@@ -7,11 +7,11 @@ from ...core.protocols import Ranker
 from ...core.records import Source
 from ...core.text import estimate_tokens
 from ...grounding.blocks import blocks_of
+from ...retrieval.packing import LABEL_TOKENS
 from ...retrieval.ranking import scores_by
 from ...runtime.steps import Steps
 
 _GAP = "\n\n…\n\n"
-_LABEL_TOKENS = 12
 
 
 @dataclass(frozen=True, order=True)
@@ -31,7 +31,7 @@ def best_paragraphs(sources: Sequence[Source], question: str, ranker: Ranker, to
     for _, paragraph in sorted(zip(scores, paragraphs, strict=True), key=lambda pair: -pair[0]):
         cost = estimate_tokens(texts[paragraph])
         if all(other.source_id != paragraph.source_id for other in kept):
-            cost += estimate_tokens(by_id[paragraph.source_id]["title"]) + _LABEL_TOKENS
+            cost += estimate_tokens(by_id[paragraph.source_id]["title"]) + LABEL_TOKENS
         if cost <= tokens or not kept:
             kept.append(paragraph)
             tokens -= cost
