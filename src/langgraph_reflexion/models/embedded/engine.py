@@ -7,25 +7,36 @@ import os
 import queue
 import re
 import secrets
-import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Generator
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
+import httpx
 from langchain_core.exceptions import ContextOverflowError
 
 from ...core.errors import RunError, describe, require
 from ..json_types import JsonObject
-from . import hardware
+from . import hardware, openings
 from .weights import discard, find_weights
 
 
 class _Server(Protocol):
+    listening_address: str
+
     def handle_chat_completions(self, request: JsonObject, on_chunk: Callable[[JsonObject], bool], /) -> None:
         """Generates a reply, until it is whole or `on_chunk` returns true."""
+
+
+@dataclass(frozen=True)
+class _Engine:
+    server: _Server
+    kept_openings: openings.KeptOpenings
+    socket_folder: tempfile.TemporaryDirectory[str]
+    """Only this user can enter it. It is removed with the engine."""
 
 
 logger = logging.getLogger(__name__)
@@ -33,7 +44,7 @@ _SLOT_COUNT = 4
 _LONGEST_SOCKET_FOLDER = 90  # The whole path of a Unix socket is limited to about a hundred characters.
 _slots: dict[str, int] = {}
 """The slot that has read each system prompt, with the most recently used last."""
-_engines: dict[tuple[str, int], _Server] = {}
+_engines: dict[tuple[str, int], _Engine] = {}
 _loading = threading.Lock()
 _generating = threading.Lock()
 _exiting = threading.Event()
@@ -44,7 +55,7 @@ class _OverflowError(RunError, ContextOverflowError):
         super().__init__(f"{message}. Raise num_ctx.")
 
 
-def load(model: str, window: int) -> _Server:
+def load(model: str, window: int) -> _Engine:
     """The engine for a model. Copies of a chat model share it, so the weights are in memory once."""
     with _loading:
         if (model, window) not in _engines:
@@ -52,29 +63,42 @@ def load(model: str, window: int) -> _Server:
         return _engines[model, window]
 
 
-def _start(model: str, window: int) -> _Server:
+def _start(model: str, window: int) -> _Engine:
     llama = hardware.llama_cpp()
     path = find_weights(model)
     params = _parameters(llama, window)
     params.model.path = str(path)
-    # The engine always listens, though we call it directly. Leave nobody else a way in.
-    params.api_keys = [secrets.token_hex()]
-    private = Path(tempfile.mkdtemp(prefix="reflexion-"))
-    if os.name == "posix" and len(str(private)) < _LONGEST_SOCKET_FOLDER:
-        params.hostnames = [str(private / "e.sock")]
+    params.slot_save_path = f"{openings.folder()}{os.sep}"
+    # The engine always listens. Leave nobody else a way in.
+    key = secrets.token_hex()
+    params.api_keys = [key]
+    socket_folder = tempfile.TemporaryDirectory(prefix="reflexion-")
+    socket = None
+    if os.name == "posix" and len(socket_folder.name) < _LONGEST_SOCKET_FOLDER:
+        socket = f"{socket_folder.name}/e.sock"
+        params.hostnames = [socket]
     logger.info("Loading %s", model)
     try:
         server: _Server = llama.Server(params)
     except RuntimeError as error:
+        socket_folder.cleanup()
         if not _is_whole(path):
             raise RunError(discard(path)) from error
         advice = "Is there memory enough, and does llama.cpp know its architecture?"
         raise RunError(f"Could not load {path}. {advice}") from error
-    finally:
-        shutil.rmtree(private, ignore_errors=True)
     hardware.report(llama)
     atexit.register(_stop)
-    return server
+    kept_openings = openings.KeptOpenings(_client_for(server, socket, key), path, llama.__version__)
+    return _Engine(server, kept_openings, socket_folder)
+
+
+def _client_for(server: _Server, socket: str | None, key: str) -> httpx.Client:
+    return httpx.Client(
+        transport=httpx.HTTPTransport(uds=socket),
+        base_url="http://localhost" if socket else server.listening_address,
+        headers={"Authorization": f"Bearer {key}", "Connection": "close"},
+        trust_env=False,
+    )
 
 
 def _parameters(llama: ModuleType, window: int) -> Any:
@@ -127,6 +151,8 @@ def _stop() -> None:
     """Let a call in flight end first: the engine crashes if Python shuts down under it."""
     _exiting.set()
     with _generating:
+        for engine in _engines.values():
+            engine.socket_folder.cleanup()
         _engines.clear()
 
 
@@ -161,7 +187,7 @@ def _strict_part(part: object) -> object:
 
 def stream(model: str, window: int, request: JsonObject) -> Generator[JsonObject, None, None]:
     """The chunks of one chat completion. Closing the generator stops the engine."""
-    server = load(model, window)
+    engine = load(model, window)
     chunks: queue.SimpleQueue[JsonObject | None] = queue.SimpleQueue()
     closed = threading.Event()
 
@@ -172,13 +198,20 @@ def stream(model: str, window: int, request: JsonObject) -> Generator[JsonObject
         chunks.put(chunk)
         return should_stop()
 
+    def read_only(opening_request: JsonObject) -> bool:
+        engine.server.handle_chat_completions(opening_request, lambda chunk: should_stop())
+        return not should_stop()
+
     def generate() -> None:
         # Progress reports give the engine a chance to stop in the middle of a long prompt.
         streaming = {"stream": True, "stream_options": {"include_usage": True}, "return_progress": True}
         try:
             with _generating:
-                if not should_stop():
-                    server.handle_chat_completions(request | streaming | {"id_slot": _slot_for(request)}, receive)
+                if should_stop():
+                    return
+                slotted_request = request | streaming | {"id_slot": _slot_for(request)}
+                engine.kept_openings.prepare(slotted_request, read_only)
+                engine.server.handle_chat_completions(slotted_request, receive)
         except Exception as error:
             chunks.put({"error": {"message": describe(error)}})
         finally:
