@@ -3,11 +3,11 @@
 import argparse
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from pathlib import Path
 from statistics import mean
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
@@ -20,6 +20,7 @@ from langgraph_reflexion import (
     ChatEmbedded,
     LocalSearch,
     ReflexionOptions,
+    Source,
     create_reflexion_graph,
     load_model,
     load_ranker,
@@ -37,6 +38,7 @@ from langgraph_reflexion.runtime.steps import run_sync
 MULTI_HOP = ("hotpotqa", "2wiki", "musique")
 REPORTED = {"uv-docs": 40, "clapnq": 40, "mtrag": 30, **dict.fromkeys(MULTI_HOP, 30)}
 TURN_TOKENS = 140
+WHOLE_PASSAGES = 4
 PLAIN_REQUEST = prompts.WRITE_BRIEFLY.format(words=50)
 # Some of the manual's questions have several parts, and one plain call cannot know which.
 PLAIN_REQUEST_ON_MANUAL = (
@@ -44,6 +46,7 @@ PLAIN_REQUEST_ON_MANUAL = (
     f"If they do not hold the answer, reply only: {prompts.NOT_ANSWERED}"
 )
 Row = dict[str, Any]
+T = TypeVar("T")
 
 
 def questions_of(data: Path, name: str, tuning: bool) -> list[Row]:
@@ -64,12 +67,25 @@ def ours(llm: BaseChatModel, search: LocalSearch, question: Row, **options: Any)
     return create_reflexion_graph(llm, search, **parts).invoke(given)
 
 
-def plain(llm: BaseChatModel, name: str, question: Row, run: Row) -> AIMessage:
-    """It is asked, as our writer is, to say when the sources lack the answer."""
+def first_shown(llm: BaseChatModel, run: Row) -> list[Source]:
+    """The passages that a run's first round chose, before any was added for a hop or a failed claim."""
     first_round = {key: value for key, value in run["progress"].items() if key != "added"}
     profile = Model(llm).profile
     evidence = run_sync(choose_evidence(run | {"attempts": [], "progress": first_round}, profile, load_ranker()))
-    passages = evidence.shown(profile)
+    return evidence.shown(profile)
+
+
+def best_whole(search: LocalSearch, question: Row) -> list[Source]:
+    """What a program without this library would show: the search's best passages as they are."""
+    results = search.invoke(question["task"])[:WHOLE_PASSAGES]
+    return [
+        Source(id=number, title=result["title"], url=result["url"], content=result["content"])
+        for number, result in enumerate(results, 1)
+    ]
+
+
+def plain(llm: BaseChatModel, name: str, question: Row, passages: list[Source]) -> AIMessage:
+    """It is asked, as our writer is, to say when the sources lack the answer."""
     turns = [f"{role.title()}: {fit(text, TURN_TOKENS)}" for role, text in question.get("history", [])[-2:]]
     parts = [
         "\n".join(["Conversation so far:", *turns]) if turns else "",
@@ -89,7 +105,7 @@ def measure(llm: BaseChatModel, name: str, search: LocalSearch, question: Row) -
     row["ours"] = scores.of(name, run["current_attempt"], question) | cost
     row |= {key: run[key] for key in ("stop_reason", "iteration", "claims", "warnings")}
     row["plan"] = {key: run["progress"].get(key) for key in ("plan", "parts", "read_as")}
-    reply = plain(llm, name, question, run)
+    reply = plain(llm, name, question, first_shown(llm, run))
     row["plain"] = scores.of(name, reply.text, question) | {"tokens": reply.usage_metadata["total_tokens"]}
     if name == "clapnq":
         row["quotes"] = scores.quotes_in_evidence(run["claims"], question)
@@ -146,20 +162,26 @@ def summary(title: str, rows: list[Row]) -> Iterator[str]:
         yield f"  ours without those in the prompt cache: {mean(row['ours']['new_tokens'] for row in rows):,.0f}"
 
 
-def time_both(name: str, search: LocalSearch, asked: list[Row]) -> None:
-    """With no stored replies. Each plain call waits for the next question, so that its passages are not in the prompt cache."""
+def timed(work: Callable[..., T], *args: Any) -> tuple[T, float]:
+    started = time.perf_counter()
+    result = work(*args)
+    return result, time.perf_counter() - started
+
+
+def time_arms(name: str, search: LocalSearch, asked: list[Row]) -> None:
+    """With no stored replies. Each arm has a pass of its own, so that none finds its passages in the prompt cache."""
     llm = ChatEmbedded().load()
     ours(llm, search, {"task": "What is this about?"})
-    runs, seconds = [], {"ours": [], "plain": []}
-    for question in asked:
-        started = time.perf_counter()
-        runs.append(ours(llm, search, question))
-        seconds["ours"].append(time.perf_counter() - started)
-    for question, run in zip(asked, runs, strict=True):
-        started = time.perf_counter()
-        plain(llm, name, question, run)
-        seconds["plain"].append(time.perf_counter() - started)
-    print({arm: [round(x, 1) for x in times] for arm, times in seconds.items()}, [run["iteration"] for run in runs])
+    runs, our_seconds = zip(*(timed(ours, llm, search, question) for question in asked), strict=True)
+    print(f"rounds: {[run['iteration'] for run in runs]}")
+    print(f"ours: {mean(our_seconds):.1f} s, from {[round(seconds) for seconds in our_seconds]}", flush=True)
+    passages_of_arm = {
+        "the same passages": [first_shown(llm, run) for run in runs],
+        f"{WHOLE_PASSAGES} whole passages": [best_whole(search, question) for question in asked],
+    }
+    for arm, passages in passages_of_arm.items():
+        times = [timed(plain, llm, name, question, shown)[1] for question, shown in zip(asked, passages, strict=True)]
+        print(f"one call on {arm}: {mean(times):.1f} s, from {[round(seconds) for seconds in times]}", flush=True)
 
 
 def main() -> None:
@@ -168,14 +190,14 @@ def main() -> None:
     parser.add_argument("sets", nargs="+", choices=REPORTED)
     parser.add_argument("-n", type=int, help="only the first N questions of each set")
     parser.add_argument("--tuning", action="store_true")
-    parser.add_argument("--seconds", action="store_true", help="time both arms in place of scoring them")
+    parser.add_argument("--seconds", action="store_true", help="time the arms in place of scoring them")
     parser.add_argument("--answers", type=Path, help="a file that keeps each question's answers, to read or to resume")
     parser.add_argument("--model", help="a served model, such as ollama:NAME, in place of the embedded one")
     args = parser.parse_args()
     asked = {name: questions_of(args.data, name, args.tuning)[: args.n] for name in args.sets}
     if args.seconds:
         for name in args.sets:
-            time_both(name, search_of(args.data, name), asked[name])
+            time_arms(name, search_of(args.data, name), asked[name])
         return
     llm = load_model(args.model) if args.model else CachedModel()
     groups: dict[str, list[Row]] = {}
