@@ -205,13 +205,14 @@ PLAN_EXAMPLES: Examples = (
         "Which river runs through #1?",
     ),
     _plan("How do I reset a Norla router?", "simple", "How do I reset a Norla router?"),
+    # A small model asks for both sides first. Shown another order, it then asks for the outcome in place of the facts.
     _plan(
-        "Which novel has the author who is older than the other, Salt Road or The Lamp?",
+        "Which novel has the author who died first, Salt Road or The Lamp?",
         "comparison",
         "Who wrote Salt Road?",
-        "When was #1 born?",
         "Who wrote The Lamp?",
-        "When was #3 born?",
+        "When did #1 die?",
+        "When did #2 die?",
     ),
     _plan(
         "Tom Reyl, a poet from Holm, wrote for which weekly paper that was founded in 1920?",
@@ -231,6 +232,14 @@ PLAN_EXAMPLES: Examples = (
         "What does the Holm ferry pass cost?",
     ),
     _plan("Is Varde or Holm the larger town?", "comparison", "How large is Varde?", "How large is Holm?"),
+    _plan(
+        "Which ship has the older captain, the Skern or the Varde Star?",
+        "comparison",
+        "Who is the captain of the Skern?",
+        "Who is the captain of the Varde Star?",
+        "When was #1 born?",
+        "When was #2 born?",
+    ),
     _plan(
         "In what year did the mother of the man who founded Norla die?",
         "chain",

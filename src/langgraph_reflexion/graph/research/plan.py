@@ -38,7 +38,8 @@ def plan_of(state: State, model: Model, has_one_answer: bool) -> Steps[Progress]
     if len(steps) <= 1:
         return progress
 
-    compares = fields.get("kind") == "comparison" or fields.get("compares") is True  # As scripted models still say it.
+    has_two_sides = fields.get("kind") == "comparison" and len(whole_steps) > 1
+    compares = has_two_sides or fields.get("compares") is True  # As scripted models still say it.
     has_hops = compares or has_one_answer or whole_steps != steps
     if not has_hops and fields.get("kind") != "several" and not history:
         has_hops = yield from surely_asks_one_thing(model, fit(task, _TASK_TOKENS))

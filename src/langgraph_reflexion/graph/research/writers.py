@@ -24,7 +24,7 @@ from .. import conversation, searches
 from ..stage import Logic
 from ..state import State
 from . import attempts, forms
-from .asking import Answerability, answerability
+from .asking import Answerability, answerability, retrieval_date
 from .evidence import Evidence
 from .findings import Findings
 from .forms import AnswerSpec
@@ -218,7 +218,8 @@ def revision_from(fields: Fields | None, state: State, shown: list[Source]) -> R
         return Revision({}, shown, is_unreadable=True)
     is_prose = fields.keys() == {"answer"}
     if is_prose:
-        answer, queries = without_searches(fields["answer"])
+        text = fields["answer"].replace(retrieval_date(), "")  # A small model may copy this line from its prompt.
+        answer, queries = without_searches(text)
         fields = {"answer": answer or prompts.NOT_ANSWERED, "search_queries": queries}
     update = attempts.from_reply(state, fields, state["sources"])
     queries = update["attempts"][0]["search_queries"]
