@@ -11,6 +11,7 @@ from langgraph_reflexion import (
     VerificationResult,
     create_reflexion_graph,
 )
+from langgraph_reflexion.graph.research.asking import retrieval_date
 from langgraph_reflexion.grounding import hops
 from langgraph_reflexion.grounding.judges import nearest_sources
 from langgraph_reflexion.grounding.page import render_page
@@ -260,3 +261,33 @@ def test_with_a_ranker_only_the_best_paragraphs_are_shown_and_a_quote_keeps_its_
     result = graph.invoke({"task": "When was Ana Pike born?"})
     assert wanted in prompt(llm, 1) and prompt(llm, 1).count(filler.strip()) < 2
     assert (result["sources"][0]["content"], result["claims"][0]["lines"]) == (content, [13, 13])
+
+
+def test_a_comparison_may_name_both_sides_before_it_asks_for_their_facts():
+    steps = ["Who wrote Salt Road?", "Who wrote The Lamp?", "When was #1 born?", "When was #2 born?"]
+    wrote_the_lamp = {"fact": PAGES["The Lamp"], "answer": "Tom Reyl"}
+    born_earlier = {"fact": PAGES["Tom Reyl"], "answer": "1901"}
+    replies = [
+        {"kind": "comparison", "steps": steps},
+        WROTE,
+        wrote_the_lamp,
+        BORN,
+        born_earlier,
+        {"answer": "The Lamp"},
+    ]
+    result, llm = run(replies, task="Which has the older author, Salt Road or The Lamp?")
+    assert prompt(llm, 3).endswith("When was Ana Pike born?")
+    assert prompt(llm, 4).endswith("When was Tom Reyl born?")
+    assert (result["short_answer"], result["stop_reason"]) == ("The Lamp", "complete")
+
+
+def test_steps_with_only_one_side_are_a_chain_whatever_the_model_calls_them():
+    result, _ = run([{"kind": "comparison", "steps": PLAN["steps"]}, WROTE, BORN])
+    assert (result["short_answer"], result["stop_reason"]) == ("1931", "complete")
+
+
+def test_the_prompts_date_line_is_no_part_of_an_answer():
+    graph, llm = planning_graph([{"steps": []}, f"{PAGES['Salt Road']}\n\n{retrieval_date()}"], judge=verbatim)
+    result = graph.invoke({"task": "Who wrote Salt Road?"})
+    assert retrieval_date() in prompt(llm, 1)
+    assert (result["current_attempt"], result["stop_reason"]) == (PAGES["Salt Road"], "complete")

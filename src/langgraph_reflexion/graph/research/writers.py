@@ -218,7 +218,7 @@ def revision_from(fields: Fields | None, state: State, shown: list[Source]) -> R
         return Revision({}, shown, is_unreadable=True)
     is_prose = fields.keys() == {"answer"}
     if is_prose:
-        text = fields["answer"].replace(retrieval_date(), "")  # A small model may copy this line from its prompt.
+        text = fields["answer"].replace(retrieval_date(), "").rstrip()  # A small model may copy that line.
         answer, queries = without_searches(text)
         fields = {"answer": answer or prompts.NOT_ANSWERED, "search_queries": queries}
     update = attempts.from_reply(state, fields, state["sources"])
