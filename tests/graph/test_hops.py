@@ -291,3 +291,18 @@ def test_the_prompts_date_line_is_no_part_of_an_answer():
     result = graph.invoke({"task": "Who wrote Salt Road?"})
     assert retrieval_date() in prompt(llm, 1)
     assert (result["current_attempt"], result["stop_reason"]) == (PAGES["Salt Road"], "complete")
+
+
+def test_a_reply_that_says_no_source_has_the_answer_is_no_answer():
+    refusal = "No source says when Ana Pike was born."
+
+    class Judge:
+        def __call__(self, claim, sources):
+            return True
+
+        def admits_gap(self, sentence):
+            return sentence == refusal
+
+    result, _ = run([PLAN, WROTE, WROTE | {"answer": refusal}], searching("Ana Pike"), judge=Judge())
+    assert (result["short_answer"], result["stop_reason"]) == (None, "stalled")
+    assert result["searches"][-1] == "When was Ana Pike born?"

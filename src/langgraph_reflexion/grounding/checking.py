@@ -76,10 +76,10 @@ class Checker:
     def _check_unless_gap(self, statement: Statement, context: Context) -> Steps[Claim | None]:
         """None for a sentence that admits a gap. The likelier question is asked first, which mostly spares the other."""
         is_mostly_quoted = coverage(statement.text, context.shown) >= _MOSTLY_QUOTED
-        if not is_mostly_quoted and (yield from self._admits_gap(statement)):
+        if not is_mostly_quoted and (yield from self.admits_gap(statement)):
             return None
         claim = yield from self.check_one(statement, context)
-        if is_mostly_quoted and claim["verdict"] != "supported" and (yield from self._admits_gap(statement)):
+        if is_mostly_quoted and claim["verdict"] != "supported" and (yield from self.admits_gap(statement)):
             return None
         return claim
 
@@ -137,7 +137,7 @@ class Checker:
             return with_finding(claim, Support(finding.verdict, _nearest_line(code, nearest)), context.whole(nearest))
         return claim
 
-    def _admits_gap(self, statement: Statement) -> Steps[bool]:
+    def admits_gap(self, statement: Statement) -> Steps[bool]:
         admits_gap = getattr(type(self._judge), "admits_gap", None)
         if admits_gap is None or statement.code is not None:
             return False

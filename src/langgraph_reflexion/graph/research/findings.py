@@ -155,7 +155,10 @@ class HopReader:
         """
         if all(_has_words_of(text, part) for text, part in repeats):
             return "supported"
-        claim = yield from self._checker.check_one(Statement(0, len(answer), answer, [], is_bare=True), context)
+        statement = Statement(0, len(answer), answer, [], is_bare=True)
+        if (yield from self._checker.admits_gap(statement)):  # "No source says" is true, and is no answer.
+            return "unsupported"
+        claim = yield from self._checker.check_one(statement, context)
         return "unsupported" if failed([claim]) else claim["verdict"]
 
 
