@@ -35,6 +35,14 @@ def retrieval_date() -> str:
     return f"(Sources retrieved on {date.today().isoformat()}.)"
 
 
+def without_retrieval_date(answer: str) -> str:
+    """A small model may copy that line from its prompt."""
+    before, copied_line, after = answer.partition(retrieval_date())
+    if not copied_line:
+        return answer
+    return before.rstrip() + after
+
+
 def with_examples(instructions: str, examples: prompts.Examples, request: str) -> Prompt:
     def prompt(profile: Profile) -> list[BaseMessage]:
         return [*profile.opening(instructions, examples), HumanMessage(request)]

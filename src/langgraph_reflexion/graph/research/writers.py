@@ -24,7 +24,7 @@ from .. import conversation, searches
 from ..stage import Logic
 from ..state import State
 from . import attempts, forms
-from .asking import Answerability, answerability, retrieval_date
+from .asking import Answerability, answerability, without_retrieval_date
 from .evidence import Evidence
 from .findings import Findings
 from .forms import AnswerSpec
@@ -218,8 +218,7 @@ def revision_from(fields: Fields | None, state: State, shown: list[Source]) -> R
         return Revision({}, shown, is_unreadable=True)
     is_prose = fields.keys() == {"answer"}
     if is_prose:
-        text = fields["answer"].replace(retrieval_date(), "").rstrip()  # A small model may copy that line.
-        answer, queries = without_searches(text)
+        answer, queries = without_searches(without_retrieval_date(fields["answer"]))
         fields = {"answer": answer or prompts.NOT_ANSWERED, "search_queries": queries}
     update = attempts.from_reply(state, fields, state["sources"])
     queries = update["attempts"][0]["search_queries"]
