@@ -22,6 +22,14 @@ SEARCH_LINE = "Search:"
 """Begins each line at the end of an answer that asks for a further search."""
 
 
+def opening(instructions: str, examples: Examples) -> list[dict[str, str]]:
+    """The instructions as a system message, and then each example as an earlier exchange."""
+    messages = [{"role": "system", "content": instructions}]
+    for request, reply in examples:
+        messages += [{"role": "user", "content": request}, {"role": "assistant", "content": reply}]
+    return messages
+
+
 def _reply(answer: str, missing: str = "nothing", queries: Sequence[str] = (), **more: object) -> str:
     critique = {"missing": missing, "superfluous": "nothing"}
     return json.dumps({"answer": answer, "reflection": critique, "search_queries": queries, **more})

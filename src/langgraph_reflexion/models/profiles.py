@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import BaseMessage, convert_to_messages
 
 from ..core.options import ReflexionOptions
 from ..core.profile import ModelProfile
-from ..core.prompts import TERSE, Examples, Prompts
+from ..core.prompts import TERSE, Examples, Prompts, opening
 from .sizes import parameter_count
 from .wrappers import Bare
 
@@ -75,11 +75,8 @@ class Profile:
 
     def opening(self, instructions: str, examples: Examples) -> list[BaseMessage]:
         """The part of a prompt that never changes, and that a server can therefore cache."""
-        messages: list[BaseMessage] = [SystemMessage(instructions)]
-        if self.examples and self.window >= _ROOM_FOR_EXAMPLES:
-            for request, reply in examples:
-                messages += [HumanMessage(request), AIMessage(reply)]
-        return messages
+        shows_examples = self.examples and self.window >= _ROOM_FOR_EXAMPLES
+        return convert_to_messages(opening(instructions, examples if shows_examples else ()))
 
 
 @dataclass(frozen=True)

@@ -20,18 +20,10 @@ from ..json_types import JsonObject
 
 logger = logging.getLogger(__name__)
 
-
-def _opening(instructions: str, examples: prompts.Examples) -> list[JsonObject]:
-    messages: list[JsonObject] = [{"role": "system", "content": instructions}]
-    for request, reply in examples:
-        messages += [{"role": "user", "content": request}, {"role": "assistant", "content": reply}]
-    return messages
-
-
 _OURS = [
-    _opening(prompts.PLAN, prompts.PLAN_EXAMPLES),
-    _opening(prompts.COMPARE, prompts.COMPARE_EXAMPLES),
-    _opening(prompts.ASKS_SEVERAL, prompts.ASKS_SEVERAL_EXAMPLES),
+    prompts.opening(prompts.PLAN, prompts.PLAN_EXAMPLES),
+    prompts.opening(prompts.COMPARE, prompts.COMPARE_EXAMPLES),
+    prompts.opening(prompts.ASKS_SEVERAL, prompts.ASKS_SEVERAL_EXAMPLES),
 ]
 
 
