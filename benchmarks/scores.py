@@ -7,6 +7,7 @@ from typing import Any
 
 import sentencex
 
+from langgraph_reflexion.core.prompts import NOT_ANSWERED
 from langgraph_reflexion.core.text import contains
 
 Row = dict[str, Any]
@@ -67,8 +68,9 @@ def of(name: str, answer: str, question: Row) -> Row:
     elif name == "mtrag":
         row["f1"] = word_f1(answer, [question["answer"]])
     elif "expected" in question:
-        # The titles after a refusal may hold the expected words by chance.
-        row["right"] = not row["declines"] and holds_expected(answer, question)
+        # The facts and titles around a refusal may hold the expected words by chance.
+        is_refusal = row["declines"] or NOT_ANSWERED in answer
+        row["right"] = not is_refusal and holds_expected(answer, question)
         # A wrong comparison names the right side too, further on.
         row["opens_right"] = row["right"] and holds_expected(first_sentence(answer), question)
     return row
