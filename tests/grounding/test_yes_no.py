@@ -86,6 +86,24 @@ def test_no_answer_is_written_from_sources_that_surely_lack_it(scripted):
     assert (result["stop_reason"], result["iteration"], result["references"]) == ("stalled", 1, [])
 
 
+def test_a_refusal_says_how_a_follow_up_was_read(scripted):
+    scripted({prompts.ANSWERABLE: -9}, ['{"steps": ["Who rules Peru?"]}'])
+    messages = [("user", "Where is Peru?"), ("ai", "In South America."), ("user", "Who rules it?")]
+    result = create_reflexion_graph(ChatEmbedded(), search).invoke({"messages": messages})
+    assert result["current_attempt"].startswith(f'{prompts.NOT_ANSWERED} No answer was found to "Who rules Peru?".')
+
+
+def test_a_refusal_gives_the_facts_so_far_and_names_the_step_that_is_open(scripted):
+    plan = json.dumps({"kind": "chain", "steps": [TASK, "Who is the mayor of #1?"]})
+    hops = [json.dumps({"fact": PARIS["content"], "answer": "Paris"}), json.dumps({"fact": "", "answer": ""})]
+    scripted({prompts.ANSWERABLE: -9}, [plan, *hops])
+    task = {"task": "Who is the mayor of France's capital?", "max_iterations": 1}
+    result = create_reflexion_graph(ChatEmbedded(), search).invoke(task)
+    assert result["current_attempt"].endswith(
+        f'[1]. {prompts.NOT_ANSWERED} No answer was found to "Who is the mayor of Paris?".'
+    )
+
+
 @pytest.mark.parametrize(("odds", "may_decline"), [(0, True), (6.5, True), (7.5, False)])
 def test_a_model_that_is_sure_of_its_sources_is_offered_no_way_to_decline(scripted, odds, may_decline):
     requests = scripted({prompts.ANSWERABLE: odds}, ['{"steps": []}', PARIS["content"]])

@@ -244,13 +244,23 @@ def _brief_request(findings: Findings, sureness: Answerability, question_count: 
 
 
 def _not_answered(material: Material, shown: list[Source]) -> Revision:
-    """The plain statement, with what was found on the way or nearby."""
-    sentences = [material.findings.as_prose(), prompts.NOT_ANSWERED]
+    """The plain statement, with what is missing, and what was found on the way or nearby."""
+    findings = material.findings
+    sentences = [findings.as_prose(), prompts.NOT_ANSWERED]
+    missing = findings.open_query or progress_of(material.state).get("read_as")
+    if missing and missing != material.state["task"]:
+        sentences.append(f'No answer was found to "{missing}".')
+    if not findings.facts:
+        sentences.append(_nearest_titles(shown))
+    return _composed(" ".join(filter(None, sentences)), material, shown)
+
+
+def _nearest_titles(shown: list[Source]) -> str:
     passages = [source for source in shown if source["title"].strip() and not is_whole(source)]
     titles = list(dict.fromkeys(shorten(one_line(passage["title"]), 80) for passage in passages))
-    if titles and not material.findings.facts:
-        sentences.append(f"The nearest passages are from: {'; '.join(titles[:_NEARBY_TITLES])}.")
-    return _composed(" ".join(filter(None, sentences)), material, shown)
+    if not titles:
+        return ""
+    return f"The nearest passages are from: {'; '.join(titles[:_NEARBY_TITLES])}."
 
 
 def _composed(text: str, material: Material, shown: list[Source]) -> Revision:
