@@ -64,7 +64,7 @@ def test_each_hop_is_one_call_and_one_cited_claim(judge):
     assert (result["short_answer"], result["stop_reason"], result["iteration"]) == ("1931", "complete", 1)
     assert [claim["quote"] for claim in result["claims"]] == ([WROTE["fact"], BORN["fact"]] if judge else ["", ""])
     assert result["searches"] == [TASK, "Who wrote Salt Road?"] and not result["warnings"]
-    assert prompt(llm, 2).endswith(f"Question: {WROTE['fact']} {TASK}")
+    assert prompt(llm, 2).endswith("Question: When was Ana Pike born?")
     assert "<strong>1931</strong>" in render_page(result)
 
 
@@ -172,7 +172,7 @@ def test_with_no_judge_an_answer_that_its_fact_lacks_is_not_complete():
 
 def test_a_number_sign_in_the_task_is_text():
     plan = {"compares": False, "steps": ["Who sang it?", "Which #1 hit did they have?"]}
-    assert hops.next_hop(plan | {"compares": True}, "Which #1 hit?", [{"answer": "Ana"}]).asked == plan["steps"][1]
+    assert hops.next_hop(plan | {"compares": True}, "Which #1 hit?", [{"answer": "Ana"}]).question == plan["steps"][1]
 
 
 def test_each_sentence_cites_the_sources_that_have_it():
@@ -206,14 +206,30 @@ def planning_graph(replies, search=None, **parts):
     return create_reflexion_graph(llm, search or searching(always=PAGES), options=options, **parts), llm
 
 
-def test_the_hops_feed_the_default_answer_and_each_prompt_begins_like_the_last():
+def test_the_hops_feed_the_default_answer_whose_writer_reads_only_their_sources():
     graph, llm = planning_graph([PLAN, WROTE, BORN, PAGES["Ana Pike"]], judge=verbatim, memory=Memory())
     result = graph.invoke({"task": TASK})
     assert (result["current_attempt"], result["stop_reason"]) == (PAGES["Ana Pike"], "complete")
     assert result["references"] == ["[2] Ana Pike - Ana Pike.md"]
     assert "So the answer is: 1931" in prompt(llm, 3)
-    first, second, last = (prompt(llm, call).partition("\n\n")[0] for call in (1, 2, 3))
-    assert second.startswith(first) and last == second
+    assert [title for title, text in PAGES.items() if f"{title}: {text}" in prompt(llm, 3)] == ["Salt Road", "Ana Pike"]
+
+
+def test_a_hop_is_shown_only_its_own_two_best_passages():
+    _, llm = run([PLAN, WROTE, BORN])
+    shown = [title for title, text in PAGES.items() if text in llm.calls[2][-1].text]
+    assert len(shown) == 2 and "Ana Pike" in shown
+
+
+def test_a_step_that_names_no_earlier_answer_is_given_the_last_one():
+    _, llm = run([{"steps": ["Who wrote Salt Road?", "When was this author born?"]}, WROTE, BORN])
+    assert prompt(llm, 2).endswith("Question: When was this author born? (Ana Pike)")
+
+
+def test_where_a_hop_stays_open_the_writer_reads_the_best_passages_too():
+    graph, llm = planning_graph([PLAN, NOTHING, PAGES["Ana Pike"]], judge=verbatim)
+    graph.invoke({"task": TASK, "max_iterations": 1})
+    assert PAGES["Salt Road"] in prompt(llm, 2) and PAGES["Ana Pike"] in prompt(llm, 2)
 
 
 def test_each_part_of_a_question_is_searched_and_has_its_best_source_shown():

@@ -11,10 +11,8 @@ _PLACEHOLDER = re.compile(r"(?<!\w)#([1-9])\b")
 
 
 class Hop(NamedTuple):
-    query: str
-    """What to search for."""
-    asked: str
-    """The question as the model gets it."""
+    question: str
+    """It is also what to search for. It holds no earlier fact, which a small model would repeat as its reply."""
     subject: str = ""
     """The earlier answer that it goes on from."""
 
@@ -31,19 +29,10 @@ def claims_of(done: Sequence[Reading]) -> list[Claim]:
 def next_hop(plan: Plan, task: str, done: Sequence[Reading]) -> Hop:
     """The first step of the plan that is not `done`, with what the earlier steps found filled in."""
     step, subject = _fill_placeholders(plan, task, done)
-    if plan["compares"] or not done:
-        return Hop(step, step, subject)
-    known_facts = [claim["text"] for claim in claims_of(done)]
-    query = step
-    question = step
-    if not subject:  # A step may say "this actor" where it should say "#1".
-        subject = done[-1]["answer"]
-        query = f"{step} ({subject})"
-        question = " ".join([*known_facts[-1:], step])
-    is_last_step = len(done) + 1 == len(plan["steps"])
-    if is_last_step:  # A plan loses the task's details, such as that it asks for a year.
-        question = " ".join([*known_facts, task])
-    return Hop(query, question, subject)
+    if subject or plan["compares"] or not done:
+        return Hop(step, subject)
+    subject = done[-1]["answer"]  # A step may say "this actor" where it should say "#1".
+    return Hop(f"{step} ({subject})", subject)
 
 
 def _fill_placeholders(plan: Plan, task: str, done: Sequence[Reading]) -> tuple[str, str]:

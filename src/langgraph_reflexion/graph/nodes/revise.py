@@ -74,6 +74,7 @@ class Revisor:
         progress = evidence.progress()
         if findings.readings:
             progress["readings"] = findings.readings
+        evidence = self._for_the_writer(evidence, findings)
         if self._has_nothing_new(evidence, findings):
             progress["unchanged"] = True
             return merged(sources_update, best_answer(state), {"progress": with_progress(state, progress)})
@@ -125,6 +126,13 @@ class Revisor:
         if facts_are_the_answer:
             yield from reader.ask_whole_question(plan)
         return reader.findings
+
+    def _for_the_writer(self, evidence: Evidence, findings: Findings) -> Evidence:
+        """A brief answer that the hops have reached needs only their sources, unless an evaluator has refused one."""
+        evidence = evidence.with_sources_of(findings.facts)
+        if findings.reach_an_answer and self.options.answer == "brief" and not evidence.state.get("evaluations"):
+            return evidence.without_best_passages()
+        return evidence
 
     def _has_nothing_new(self, evidence: Evidence, findings: Findings) -> bool:
         """Whether the last revision waits for evidence, and none has come."""

@@ -1,12 +1,13 @@
 """Which of a run's sources a prompt shows."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from langgraph.errors import GraphBubbleUp
 
 from ...core.errors import describe
 from ...core.protocols import Ranker
-from ...core.records import Progress, Source
+from ...core.records import Claim, Progress, Source
 from ...core.run import latest_claims, progress_of
 from ...core.text import estimate_tokens
 from ...grounding.claims import failed
@@ -25,6 +26,9 @@ from .narrowing import best_paragraphs, narrowed
 _ADDED_TOKENS = 300
 """The most that is shown of one added source."""
 _CLAIMS_LOOKED_UP = 2
+_HOP_PASSAGES = 2
+"""Shown more, a small model takes its answer from a passage about something else."""
+_HOP_TOKENS = 450
 _NARROWED_SHARE = 0.5
 """The share of the room for sources that the best paragraphs get. On a manual, those held the answer as often as whole
 passages did in all of the room."""
@@ -63,6 +67,30 @@ class Evidence:
         shown_ids = {source["id"] for source in self.shown(profile)}
         if ranked and ranked[0]["id"] not in shown_ids:
             self.added = packing.pack(ranked[:1], query, _ADDED_TOKENS, 1) + self.added
+
+    def passages_for_hop(self, query: str, profile: Profile) -> Steps[list[Source]]:
+        ranked = yield from _ranked_for(query, self.state, self.rank)
+        passages = [source for source in ranked if subject_of(source) is None]
+        return packing.pack(passages, query, min(_HOP_TOKENS, profile.evidence_tokens), _HOP_PASSAGES)
+
+    def cited_by(self, facts: Sequence[Claim]) -> list[Source]:
+        """The sources of these facts, the latest first. Each is cut to what bears on the facts that cite it."""
+        ids = list(dict.fromkeys(source_id for fact in facts for source_id in fact["sources"]))
+        cited = []
+        for source in _with_ids(self.state, ids[::-1]):
+            focus = " ".join(fact["text"] for fact in facts if source["id"] in fact["sources"])
+            cited += packing.pack([source], focus, _ADDED_TOKENS, 1)
+        return cited
+
+    def with_sources_of(self, facts: Sequence[Claim]) -> "Evidence":
+        cited = self.cited_by(facts)
+        cited_ids = {source["id"] for source in cited}
+        others = [source for source in self.added if source["id"] not in cited_ids]
+        return replace(self, added=[*others, *cited])
+
+    def without_best_passages(self) -> "Evidence":
+        """Only the added sources, and any whole section or outline."""
+        return replace(self, ranked=[source for source in self.ranked if subject_of(source) is not None])
 
     def progress(self) -> Progress:
         """What the next round needs in order to show the same sources in the same order."""

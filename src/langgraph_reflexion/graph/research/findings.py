@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from langchain_core.messages import BaseMessage
-
 from ...core import prompts
 from ...core.records import Claim, Plan, Reading, Source
 from ...core.run import is_last_round, progress_of
@@ -14,12 +12,10 @@ from ...grounding.checking import Checker, Context
 from ...grounding.claims import Statement, failed, statements_in
 from ...grounding.hops import Hop, claims_of, next_hop
 from ...grounding.judges import by_overlap, nearest_sources, text_of
-from ...grounding.yes_no import about_sources
 from ...models.budget import guarded
 from ...models.model import Model
 from ...models.parse import as_text
-from ...models.profiles import Profile
-from ...retrieval import queries
+from ...retrieval import packing, queries
 from ...runtime.steps import Steps
 from .. import searches
 from .asking import ask_for_fields, today, with_examples
@@ -64,10 +60,11 @@ class HopReader:
     def follow(self, plan: Plan) -> Steps[None]:
         for _ in plan["steps"]:
             hop = next_hop(plan, self._question, self._done)
-            yield from self._evidence.add_best_for(hop.query, self._model.profile)
-            is_answered = yield from self._answer(hop)
+            passages = yield from self._evidence.passages_for_hop(hop.question, self._model.profile)
+            is_answered = yield from self._answer(hop, passages)
             if not is_answered:
-                self.findings.open_query = hop.query
+                yield from self._evidence.add_best_for(hop.question, self._model.profile)
+                self.findings.open_query = hop.question
                 return
         if plan["compares"]:
             yield from self._compare()
@@ -80,7 +77,8 @@ class HopReader:
         plan_has_held = bool(self._done) and not plan["compares"]
         if self.findings.answer or plan_has_held or self._can_search_for(self.findings.open_query):
             return
-        is_answered = yield from self._answer(Hop(self._question, self._question))
+        shown = self._evidence.shown(self._model.profile)
+        is_answered = yield from self._answer(Hop(self._question), shown)
         if is_answered:
             self.findings.answer = self._done[-1]["answer"]
             self.findings.is_confirmed = self._done[-1]["is_stated"] and not self.findings.open_query
@@ -91,16 +89,15 @@ class HopReader:
             return False
         return bool(queries.plan(state["task"], [query], searches.queries_sent(state), state["sources"]))
 
-    def _answer(self, hop: Hop) -> Steps[bool]:
+    def _answer(self, hop: Hop, shown: list[Source]) -> Steps[bool]:
         """A hop is asked again only if it had no answer or a failed fact, and a source has come since."""
-        shown = self._evidence.shown(self._model.profile)
         shown_ids = [source["id"] for source in shown]
-        reading = self.findings.readings.get(hop.asked) or Reading(shown=[], claims=[], answer="", is_stated=False)
+        reading = self.findings.readings.get(hop.question) or Reading(shown=[], claims=[], answer="", is_stated=False)
         is_open = not reading["answer"] or failed(reading["claims"])
         if is_open and not set(reading["shown"]).issuperset(shown_ids):
             again = yield from self._read(hop, shown)
             reading = again if again["answer"] else reading | {"shown": shown_ids}
-        self.findings.readings[hop.asked] = reading
+        self.findings.readings[hop.question] = reading
         if not reading["answer"]:
             return False
         self._done.append(reading)
@@ -109,15 +106,14 @@ class HopReader:
         return True
 
     def _read(self, hop: Hop, shown: list[Source]) -> Steps[Reading]:
-        def prompt(profile: Profile) -> list[BaseMessage]:
-            return about_sources(self._evidence.shown(profile), f"{prompts.HOP}\n\nQuestion: {guarded(hop.asked)}")
-
+        request = f"{packing.listed(shown, numbered=False)}\n\nQuestion: {guarded(hop.question)}"
+        prompt = with_examples(prompts.HOP, prompts.HOP_EXAMPLES, request)
         fields = yield from ask_for_fields(self._model, prompt, HopAnswer, "answer")
         answer, fact = one_line(as_text(fields.get("answer"))), one_line(as_text(fields.get("fact")))
         unanswered = Reading(shown=[source["id"] for source in shown], claims=[], answer="", is_stated=False)
         if not answer or not fact:
             return unanswered
-        context = Context(hop.asked, self._state["sources"], shown)
+        context = self._context_for(hop.question, fact, shown)
         claims = []
         for statement in statements_in(fact, [], shown):
             claims.append((yield from self._checker.check_one(statement, context)))
@@ -133,6 +129,13 @@ class HopReader:
             return unanswered
         return unanswered | {"claims": claims, "answer": answer, "is_stated": verdict == "supported"}
 
+    def _context_for(self, question: str, fact: str, shown: list[Source]) -> Context:
+        """The judge reads the sources of the facts so far. The writer is shown the same, so it finds them already read."""
+        likely_ids = [source["id"] for source in nearest_sources(fact, shown)]
+        new_fact = Claim(text=fact, sources=likely_ids, verdict="unchecked", quote="")
+        cited = self._evidence.cited_by([*self.findings.facts, new_fact])
+        return Context(question, self._state["sources"], cited)
+
     def _compare(self) -> Steps[None]:
         facts = "\n".join(claim["text"] for claim in self.findings.facts)
         asked = guarded(f"{facts}\n\nQuestion: {self._question}")
@@ -141,7 +144,7 @@ class HopReader:
             fields = yield from ask_for_fields(self._model, prompt, Conclusion, "answer")
             answer, verdict = as_text(fields.get("answer")), "supported"
             if answer and self._checker.has_judge:
-                context = Context(self._question, self._state["sources"], self._evidence.shown(self._model.profile))
+                context = Context(self._question, self._state["sources"], self._evidence.cited_by(self.findings.facts))
                 verdict = yield from self._verdict_on(answer, context, [(self._question, answer)])
             is_confirmed = bool(answer) and verdict == "supported"
             self.findings.readings[asked] = Reading(shown=[], claims=[], answer=answer, is_stated=is_confirmed)

@@ -135,7 +135,7 @@ class FindingsWriter:
         if "plan" not in progress_of(state) or needs_rewording(state, self.given_prompts):
             return (yield from self.otherwise.write(material))
         text = findings.as_prose() if findings.answer else f"{findings.as_prose()} {prompts.NOT_ANSWERED}".strip()
-        revision = _composed(text, material, material.evidence.ranked)
+        revision = _composed(text, material, [*material.evidence.added, *material.evidence.ranked])
         revision.update["attempts"][0]["short_answer"] = findings.answer or None
         revision.lacks_nothing = findings.is_confirmed
         return revision

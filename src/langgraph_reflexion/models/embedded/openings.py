@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 _OURS = [
     prompts.opening(prompts.PLAN, prompts.PLAN_EXAMPLES),
+    prompts.opening(prompts.HOP, prompts.HOP_EXAMPLES),
     prompts.opening(prompts.COMPARE, prompts.COMPARE_EXAMPLES),
     prompts.opening(prompts.ASKS_SEVERAL, prompts.ASKS_SEVERAL_EXAMPLES),
 ]
