@@ -297,6 +297,14 @@ def test_a_comparison_may_name_both_sides_before_it_asks_for_their_facts():
     assert (result["short_answer"], result["stop_reason"]) == ("The Lamp", "complete")
 
 
+@pytest.mark.parametrize("bare_answer", ["", "long ago"])
+def test_a_comparison_needs_only_the_fact_of_each_side(bare_answer):
+    plan = {"kind": "comparison", "steps": ["When was Ana Pike born?", "When was Tom Reyl born?"]}
+    sides = [BORN | {"answer": bare_answer}, {"fact": PAGES["Tom Reyl"], "answer": bare_answer}]
+    result, _ = run([plan, *sides, {"answer": "Tom Reyl"}], task="Who is older, Ana Pike or Tom Reyl?")
+    assert (result["short_answer"], result["stop_reason"]) == ("Tom Reyl", "complete")
+
+
 def test_steps_with_only_one_side_are_a_chain_whatever_the_model_calls_them():
     result, _ = run([{"kind": "comparison", "steps": PLAN["steps"]}, WROTE, BORN])
     assert (result["short_answer"], result["stop_reason"]) == ("1931", "complete")
@@ -309,7 +317,8 @@ def test_the_prompts_date_line_is_no_part_of_an_answer():
     assert (result["current_attempt"], result["stop_reason"]) == (PAGES["Salt Road"], "complete")
 
 
-def test_a_reply_that_says_no_source_has_the_answer_is_no_answer():
+@pytest.mark.parametrize("keys", [["answer"], ["fact"], ["fact", "answer"]])
+def test_a_reply_that_says_no_source_has_the_answer_is_no_answer(keys):
     refusal = "No source says when Ana Pike was born."
 
     class Judge:
@@ -319,6 +328,6 @@ def test_a_reply_that_says_no_source_has_the_answer_is_no_answer():
         def admits_gap(self, sentence):
             return sentence == refusal
 
-    result, _ = run([PLAN, WROTE, WROTE | {"answer": refusal}], searching("Ana Pike"), judge=Judge())
+    result, _ = run([PLAN, WROTE, WROTE | dict.fromkeys(keys, refusal)], searching("Ana Pike"), judge=Judge())
     assert (result["short_answer"], result["stop_reason"]) == (None, "stalled")
     assert result["searches"][-1] == "When was Ana Pike born?"

@@ -15,6 +15,8 @@ class Hop(NamedTuple):
     """It is also what to search for. It holds no earlier fact, which a small model would repeat as its reply."""
     subject: str = ""
     """The earlier answer that it goes on from."""
+    is_compared: bool = False
+    """It ends one side of a comparison, so its fact is needed and its bare answer is not."""
 
 
 def stands_alone(step: str, task: str) -> bool:
@@ -29,7 +31,10 @@ def claims_of(done: Sequence[Reading]) -> list[Claim]:
 def next_hop(plan: Plan, task: str, done: Sequence[Reading]) -> Hop:
     """The first step of the plan that is not `done`, with what the earlier steps found filled in."""
     step, subject = _fill_placeholders(plan, task, done)
-    if subject or plan["compares"] or not done:
+    if plan["compares"]:
+        has_one_step_a_side = all(stands_alone(step, task) for step in plan["steps"])
+        return Hop(step, subject, is_compared=bool(subject) or has_one_step_a_side)
+    if subject or not done:
         return Hop(step, subject)
     subject = done[-1]["answer"]  # A step may say "this actor" where it should say "#1".
     return Hop(f"{step} ({subject})", subject)

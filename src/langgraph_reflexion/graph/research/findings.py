@@ -109,22 +109,25 @@ class HopReader:
         request = f"{packing.listed(shown, numbered=False)}\n\nQuestion: {guarded(hop.question)}"
         prompt = with_examples(prompts.HOP, prompts.HOP_EXAMPLES, request)
         fields = yield from ask_for_fields(self._model, prompt, HopAnswer, "answer")
-        answer, fact = one_line(as_text(fields.get("answer"))), one_line(as_text(fields.get("fact")))
+        fact = one_line(as_text(fields.get("fact")))
+        answer = one_line(as_text(fields.get("answer")))
+        if hop.is_compared and not answer:
+            answer = fact
         unanswered = Reading(shown=[source["id"] for source in shown], claims=[], answer="", is_stated=False)
         if not answer or not fact:
             return unanswered
         context = self._context_for(hop.question, fact, shown)
-        claims = []
-        for statement in statements_in(fact, [], shown):
-            claims.append((yield from self._checker.check_one(statement, context)))
-        if not claims:
+        checked = yield from self._checker.check(statements_in(fact, [], shown), context)
+        claims = checked.claims
+        if not claims or checked.admits_gap:
             return unanswered
+        needed = fact if hop.is_compared else answer
         if failed(claims):  # An answer that a source does have is still worth giving, with its failed fact marked.
             verdict = "unchecked" if _has_words_of(text_of(shown), answer) else "unsupported"
         elif self._checker.has_judge:
-            verdict = yield from self._verdict_on(answer, context, [(fact, answer), (fact, hop.subject)])
+            verdict = yield from self._verdict_on(needed, context, [(fact, needed), (fact, hop.subject)])
         else:
-            verdict = _verdict_by_words(answer, fact, hop.subject, shown)
+            verdict = _verdict_by_words(needed, fact, hop.subject, shown)
         if verdict == "unsupported":
             return unanswered
         return unanswered | {"claims": claims, "answer": answer, "is_stated": verdict == "supported"}
