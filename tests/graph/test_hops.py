@@ -248,6 +248,7 @@ def test_a_follow_up_is_searched_as_it_was_read_and_that_reading_is_shown():
     result = graph.invoke({"messages": history})
     assert "Assistant: Ana Pike." in prompt(llm, 0) and result["searches"][0] == reading
     assert f"Read as: {reading}" in render_page(result)
+    assert "Question: And when was she born?" in prompt(llm, 1) and reading not in prompt(llm, 1)
 
 
 def test_a_small_models_rewrite_is_shown_what_held_and_not_what_failed():

@@ -8,7 +8,7 @@ from ...core import prompts
 from ...core.options import Retry
 from ...core.prompts import Examples
 from ...core.records import Source
-from ...core.run import latest_claims, progress_of
+from ...core.run import latest_claims
 from ...grounding.claims import failed
 from ...grounding.yes_no import listing
 from ...learning.guidance import examples_as_text, examples_for, guidance
@@ -49,7 +49,6 @@ def revision_prompt(
     earlier = _what_held(state, budget) if profile.repeats_itself else _draft_and_faults(state, budget)
     found = _found(findings, budget)
     shown = evidence.shown(profile, budget.left)
-    read_as = progress_of(state).get("read_as", state.get("task"))
     parts = [
         listing(shown),
         examples,
@@ -58,7 +57,6 @@ def revision_prompt(
         found,
         retrieval_date(),
         f"Question: {state.get('task', '')}",
-        f"That is: {guarded(read_as)}" if read_as and read_as != state.get("task") else "",
         instructions.reminder,
         advice,
     ]
