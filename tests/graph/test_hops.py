@@ -232,6 +232,17 @@ def test_where_a_hop_stays_open_the_writer_reads_the_best_passages_too():
     assert PAGES["Salt Road"] in prompt(llm, 2) and PAGES["Ana Pike"] in prompt(llm, 2)
 
 
+@pytest.mark.parametrize(("form", "is_shown_whole"), [("long", True), ("brief", False)])
+def test_a_long_passage_that_a_hop_cites_is_cut_only_for_a_brief_answer(form, is_shown_whole):
+    life = " ".join([PAGES["Ana Pike"], *(f"She kept {count} hives of bees that year." for count in range(50))])
+    pages = [{"title": "Salt Road", "content": PAGES["Salt Road"]}, {"title": "Ana Pike", "content": life}]
+    options = ReflexionOptions(answer=form, profile=ModelProfile(examples=True, plans=True))
+    llm = MockLLM([PLAN, WROTE, BORN, PAGES["Ana Pike"]])
+    create_reflexion_graph(llm, lambda query: pages, judge=verbatim, options=options).invoke({"task": TASK})
+    assert PAGES["Ana Pike"] in prompt(llm, 3)
+    assert (life in prompt(llm, 3)) == is_shown_whole
+
+
 def test_each_part_of_a_question_is_searched_and_has_its_best_source_shown():
     parts = ["When was Tom Reyl born?", "Who wrote Salt Road?"]
     plan = {"kind": "several", "steps": parts}

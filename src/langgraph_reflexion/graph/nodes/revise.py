@@ -129,10 +129,9 @@ class Revisor:
 
     def _for_the_writer(self, evidence: Evidence, findings: Findings) -> Evidence:
         """A brief answer that the hops have reached needs only their sources, unless an evaluator has refused one."""
-        evidence = evidence.with_sources_of(findings.facts)
         if findings.reach_an_answer and self.options.answer == "brief" and not evidence.state.get("evaluations"):
-            return evidence.without_best_passages()
-        return evidence
+            return evidence.only_sources_of(findings.facts)
+        return evidence.with_sources_of(findings.facts)
 
     def _has_nothing_new(self, evidence: Evidence, findings: Findings) -> bool:
         """Whether the last revision waits for evidence, and none has come."""

@@ -15,7 +15,7 @@ from ...grounding.judges import coverage, text_of
 from ...models.profiles import Profile
 from ...retrieval import packing
 from ...retrieval.ranking import Ranking, ranking_by
-from ...retrieval.wholes.extent import subject_of
+from ...retrieval.wholes.extent import is_whole, subject_of
 from ...runtime import ledger
 from ...runtime.steps import Steps
 from .. import searches
@@ -74,23 +74,29 @@ class Evidence:
         return packing.pack(passages, query, min(_HOP_TOKENS, profile.evidence_tokens), _HOP_PASSAGES)
 
     def cited_by(self, facts: Sequence[Claim]) -> list[Source]:
-        """The sources of these facts, the latest first. Each is cut to what bears on the facts that cite it."""
+        """The sources of these facts, the latest first. A long passage is cut to what bears on the facts that cite it."""
         ids = list(dict.fromkeys(source_id for fact in facts for source_id in fact["sources"]))
         cited = []
         for source in _with_ids(self.state, ids[::-1]):
             focus = " ".join(fact["text"] for fact in facts if source["id"] in fact["sources"])
-            cited += packing.pack([source], focus, _ADDED_TOKENS, 1)
+            cited += [source] if is_whole(source) else packing.pack([source], focus, _ADDED_TOKENS, 1)
         return cited
 
     def with_sources_of(self, facts: Sequence[Claim]) -> "Evidence":
-        cited = self.cited_by(facts)
+        """One of the best sources is not cut merely because a fact cites it."""
+        best_by_id = {source["id"]: source for source in self.ranked}
+        cited = [best_by_id.get(source["id"], source) for source in self.cited_by(facts)]
+        return replace(self, added=self._added_with(cited))
+
+    def only_sources_of(self, facts: Sequence[Claim]) -> "Evidence":
+        """They take the place of the best passages. A whole section or an outline stays."""
+        whole_sections = [source for source in self.ranked if subject_of(source) is not None]
+        return replace(self, ranked=whole_sections, added=self._added_with(self.cited_by(facts)))
+
+    def _added_with(self, cited: list[Source]) -> list[Source]:
         cited_ids = {source["id"] for source in cited}
         others = [source for source in self.added if source["id"] not in cited_ids]
-        return replace(self, added=[*others, *cited])
-
-    def without_best_passages(self) -> "Evidence":
-        """Only the added sources, and any whole section or outline."""
-        return replace(self, ranked=[source for source in self.ranked if subject_of(source) is not None])
+        return [*others, *cited]
 
     def progress(self) -> Progress:
         """What the next round needs in order to show the same sources in the same order."""
