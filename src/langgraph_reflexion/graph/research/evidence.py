@@ -70,8 +70,7 @@ class Evidence:
 
     def passages_for_hop(self, query: str, profile: Profile) -> Steps[list[Source]]:
         ranked = yield from _ranked_for(query, self.state, self.rank)
-        passages = [source for source in ranked if subject_of(source) is None]
-        return packing.pack(passages, query, min(_HOP_TOKENS, profile.evidence_tokens), _HOP_PASSAGES)
+        return packing.pack(_passages_among(ranked), query, min(_HOP_TOKENS, profile.evidence_tokens), _HOP_PASSAGES)
 
     def cited_by(self, facts: Sequence[Claim]) -> list[Source]:
         """The sources of these facts, the latest first. A long passage is cut to what bears on the facts that cite it."""
@@ -90,7 +89,7 @@ class Evidence:
 
     def only_sources_of(self, facts: Sequence[Claim]) -> "Evidence":
         """They take the place of the best passages. A whole section or an outline stays."""
-        whole_sections = [source for source in self.ranked if subject_of(source) is not None]
+        whole_sections = _whole_sections_among(self.ranked)
         return replace(self, ranked=whole_sections, added=self._added_with(self.cited_by(facts)))
 
     def _added_with(self, cited: list[Source]) -> list[Source]:
@@ -125,7 +124,7 @@ def choose_evidence(state: State, profile: Profile, ranker: Ranker | None) -> St
         tokens = int(profile.evidence_tokens * share)
         passages = yield from _narrowed_for(parts or [question], passages, ranker, tokens)
     # These are never narrowed.
-    whole_sections = [source for source in state["sources"] if subject_of(source) is not None]
+    whole_sections = _whole_sections_among(state["sources"])
     evidence = Evidence(state, rank, [*passages, *whole_sections], question, ranked_ids=passage_ids)
 
     for source in _with_ids(state, progress.get("added", [])):
@@ -144,8 +143,15 @@ def _best_passages(state: State, question: str, rank: Ranking, limit: int | None
         ranked = yield from _ranked_for_parts(progress["parts"], state, rank)
     else:
         ranked = yield from rank(question, state["sources"], progress.get("found", {}), [])
-    passages = [source for source in ranked if subject_of(source) is None]
-    return passages[:limit]
+    return _passages_among(ranked)[:limit]
+
+
+def _passages_among(sources: list[Source]) -> list[Source]:
+    return [source for source in sources if subject_of(source) is None]
+
+
+def _whole_sections_among(sources: list[Source]) -> list[Source]:
+    return [source for source in sources if subject_of(source) is not None]
 
 
 def _with_ids(state: State, ids: list[int]) -> list[Source]:
