@@ -15,7 +15,7 @@ from ...grounding.judges import coverage, text_of
 from ...models.profiles import Profile
 from ...retrieval import packing
 from ...retrieval.ranking import Ranking, ranking_by
-from ...retrieval.wholes.extent import is_whole, subject_of
+from ...retrieval.wholes.extent import is_whole
 from ...runtime import ledger
 from ...runtime.steps import Steps
 from .. import searches
@@ -147,11 +147,11 @@ def _best_passages(state: State, question: str, rank: Ranking, limit: int | None
 
 
 def _passages_among(sources: list[Source]) -> list[Source]:
-    return [source for source in sources if subject_of(source) is None]
+    return [source for source in sources if not is_whole(source)]
 
 
 def _whole_sections_among(sources: list[Source]) -> list[Source]:
-    return [source for source in sources if subject_of(source) is not None]
+    return [source for source in sources if is_whole(source)]
 
 
 def _with_ids(state: State, ids: list[int]) -> list[Source]:
