@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any, TypeVar
 
+from langchain_core.callbacks import get_usage_metadata_callback
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
@@ -96,11 +97,19 @@ def plain(llm: BaseChatModel, name: str, question: Row, passages: list[Source]) 
     return llm.invoke(about_sources(passages, "\n\n".join(filter(None, parts))))
 
 
-def measure(llm: BaseChatModel, name: str, search: LocalSearch, question: Row) -> Row:
-    is_embedded = isinstance(llm, CachedModel)
+def ours_with_cost(llm: BaseChatModel, search: LocalSearch, question: Row) -> tuple[Row, dict[str, int]]:
+    """The embedded model is its own judge. A served model's judge is another model, whose tokens are counted apart."""
     spent.clear()
-    run = ours(llm, search, question)
-    cost = dict(spent) if is_embedded else {"tokens": tokens_used(run)}
+    with get_usage_metadata_callback() as meter:
+        run = ours(llm, search, question)
+    if isinstance(llm, CachedModel):
+        return run, dict(spent)
+    tokens = sum(usage["total_tokens"] for usage in meter.usage_metadata.values())
+    return run, {"tokens": tokens, "judge_tokens": tokens_used(run) - tokens}
+
+
+def measure(llm: BaseChatModel, name: str, search: LocalSearch, question: Row) -> Row:
+    run, cost = ours_with_cost(llm, search, question)
     row = {"set": name, "task": question["task"], "group": scores.group_of(name, question)}
     row["ours"] = scores.of(name, run["current_attempt"], question) | cost
     row |= {key: run[key] for key in ("stop_reason", "iteration", "claims", "warnings")}
@@ -109,7 +118,7 @@ def measure(llm: BaseChatModel, name: str, search: LocalSearch, question: Row) -
     row["plain"] = scores.of(name, reply.text, question) | {"tokens": reply.usage_metadata["total_tokens"]}
     if name == "clapnq":
         row["quotes"] = scores.quotes_in_evidence(run["claims"], question)
-    if name in MULTI_HOP and is_embedded:
+    if name in MULTI_HOP and isinstance(llm, CachedModel):
         short = ours(llm, search, question, answer="short")["short_answer"] or ""
         row["short"] = {"answer": short, "right": scores.is_exact(short, question)}
     return row
@@ -160,6 +169,8 @@ def summary(title: str, rows: list[Row]) -> Iterator[str]:
     yield f"  tokens: {both('tokens', ',.0f', mean)}"
     if "new_tokens" in rows[0]["ours"]:
         yield f"  ours without those in the prompt cache: {mean(row['ours']['new_tokens'] for row in rows):,.0f}"
+    if "judge_tokens" in rows[0]["ours"]:
+        yield f"  read by the embedded judge: {mean(row['ours']['judge_tokens'] for row in rows):,.0f}"
 
 
 def timed(work: Callable[..., T], *args: Any) -> tuple[T, float]:
