@@ -37,8 +37,8 @@ class LocalAgentConfig(BaseSettings):
     port: int = Field(11434, ge=1, le=65535)
     """Used unless `host` has its own, or is an https URL."""
     model: str = Field("llama3.1:8b", min_length=1)
-    timeout: float = Field(120, gt=0, lt=1e9)
-    """Seconds for one reply."""
+    timeout: float = Field(600, gt=0, lt=1e9)
+    """Seconds for one reply. An 8B model on a CPU takes minutes to read a prompt."""
     max_retries: int = Field(3, ge=0)
     temperature: float = Field(0.0, ge=0)
     num_ctx: int = Field(4096, ge=256)
