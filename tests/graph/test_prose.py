@@ -3,7 +3,7 @@
 import pytest
 from langchain_core.language_models import FakeListChatModel
 
-from langgraph_reflexion import MockLLM, ReflexionOptions, Support, create_reflexion_graph
+from langgraph_reflexion import MockLLM, Prompts, ReflexionOptions, Support, create_reflexion_graph
 from langgraph_reflexion.grounding.page import render_page
 from tests.scripted import DRAFT, PARIS, TASK, prompt, reply
 
@@ -108,6 +108,14 @@ def test_a_search_that_the_answer_asks_for_is_made_and_is_no_part_of_it():
     streamed = [event["text"] for event in events if event["status"] == "token"]
     assert "".join(streamed) == f"Paris is the capital [1].{replies[3]}" and len(streamed) > 10
     assert events[-1]["stop_reason"] == "complete"
+
+
+def test_citing_in_place_is_asked_for_after_the_question_unless_the_prompt_is_the_users_own():
+    _, llm = run("Paris is the capital [1].")
+    assert llm.calls[1][-1].text.endswith("add no list of sources.")
+    own = Prompts(revise="Answer, and end with a bibliography.")
+    _, llm = run("Paris is the capital [1].", options=ReflexionOptions(prompts=own))
+    assert llm.calls[1][-1].text.endswith(TASK)
 
 
 def test_no_revision_is_written_when_that_search_brings_nothing():

@@ -35,7 +35,8 @@ class AnswerSpec:
         is_long = self.form == "long"
         if not profile.terse:
             system = _lines(given.revise, prompts.LONG if is_long else "", prompts.ASK_FOR_SEARCHES)
-            return Instructions(system, given.revise_examples)
+            has_own_prompt = given.revise != Prompts.revise
+            return Instructions(system, given.revise_examples, "" if has_own_prompt else prompts.CITE_IN_PLACE)
         reminder = _lines(prompts.WRITE_AT_LENGTH, prompts.LONG) if is_long else brief_request
         return Instructions(given.revise, given.revise_examples, reminder)
 
