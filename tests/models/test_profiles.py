@@ -87,6 +87,23 @@ def test_ollama_says_which_model_is_small(ollama, name, listed_as, size, is_smal
     assert Model(ChatOllama(model=name, base_url=ollama.url)).profile.examples == is_small
 
 
+@pytest.mark.parametrize(
+    ("name", "size", "is_2b"),
+    [
+        ("granite3.3:latest", "8.2B", False),
+        ("granite3.3:2b", "2.5B", True),
+        ("my-granite3.3:latest", "2.5B", True),
+        ("ibm-granite/granite-3.3-8b-instruct", "", False),
+        ("granite-3.3-2b_q4.gguf", "", True),
+    ],
+)
+def test_each_size_of_granite_gets_its_own_profile_under_any_of_its_names(ollama, name, size, is_2b):
+    ollama.pages["/api/tags"] = listing(name, size)
+    profile = Model(ChatOllama(model=name, base_url=ollama.url)).profile
+    assert (profile.drafts, profile.max_sources) == (False, 5)
+    assert (profile.examples, profile.plans) == (is_2b, is_2b)
+
+
 @pytest.mark.parametrize("page", [listing("gemma3:270m", "268.10M"), Status(404), SILENT, [], {"models": [None]}])
 def test_ollama_is_asked_once_and_no_reply_is_spent_on_it(ollama, page):
     ollama.pages["/api/tags"] = page

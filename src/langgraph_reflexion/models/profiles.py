@@ -22,11 +22,10 @@ _EVIDENCE_SHARE = 0.4
 HISTORY_SHARE = 0.3
 _SMALL_HISTORY_SHARE = 0.1
 
-_MEASURED = {
-    "smollm2": ModelProfile(examples=True, evidence_share=1 / 6, max_sources=4),
-    "smollm3": ModelProfile(examples=True, max_sources=5, thinking=False),
-    "granite-3.3-2b": ModelProfile(examples=True, max_sources=5, drafts=False, plans=True),
-}
+_SMOLLM2 = ModelProfile(examples=True, evidence_share=1 / 6, max_sources=4)
+_SMOLLM3 = ModelProfile(examples=True, max_sources=5, thinking=False)
+_GRANITE_2B = ModelProfile(examples=True, max_sources=5, drafts=False, plans=True)
+_GRANITE_8B = ModelProfile(max_sources=5, drafts=False)
 _ANSWERABLE_FROM = {"ibm-granite/granite-3.3-2b-instruct": -1.0}
 _SMALL = ModelProfile(examples=True, max_sources=5)
 _SMALL_BELOW_PARAMETERS = 4e9
@@ -133,14 +132,16 @@ def _first(values: Iterable[T | None], default: T) -> T:
 
 def _measured(bare: Bare) -> ModelProfile:
     """Our own profile for the model. A small one that we have not measured is treated like those of its size."""
-    name = bare.name.casefold()
-    for family, profile in _MEASURED.items():
-        if family in name:
-            return profile
+    name = bare.name.casefold().replace("-", "")  # Hugging Face has `granite-3.3` where Ollama has `granite3.3`.
+    if "smollm2" in name:
+        return _SMOLLM2
+    if "smollm3" in name:
+        return _SMOLLM3
     parameters = parameter_count(bare)
-    if parameters and parameters < _SMALL_BELOW_PARAMETERS:
-        return _SMALL
-    return ModelProfile()
+    is_small = bool(parameters and parameters < _SMALL_BELOW_PARAMETERS)
+    if "granite3.3" in name:
+        return _GRANITE_2B if is_small else _GRANITE_8B
+    return _SMALL if is_small else ModelProfile()
 
 
 def _declared(bare: Bare) -> ModelProfile:

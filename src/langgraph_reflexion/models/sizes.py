@@ -13,7 +13,7 @@ PARAMETER_COUNT = "parameter_count"
 
 _UNITS = {"k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 _REPORTED_SIZE = re.compile(r"(\d+(?:\.\d+)?)([kmbt])")
-_BILLIONS_IN_NAME = re.compile(r"[:_-](\d+(?:\.\d+)?)(b)\b")
+_BILLIONS_IN_NAME = re.compile(r"[:_-](\d+(?:\.\d+)?)(b)(?![a-z\d])")
 _MILLIONS_IN_NAME = re.compile(r"[:_-](\d{2,3})(m)\b")  # One digit is a window, as in `qwen-turbo-1m`.
 _EFFECTIVE_SIZE_IN_NAME = re.compile(r"[:_-]e(\d+)(b)\b")
 _TIMEOUT_SECONDS = 1.0
