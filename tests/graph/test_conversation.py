@@ -77,7 +77,7 @@ def test_as_a_node_of_a_chat_graph():
     graph = StateGraph(Chat).add_node("research", research).add_edge(START, "research").compile(MemorySaver())
     graph.invoke({"messages": [("user", TASK)], "user": "a"}, THREAD)
     assert said(graph.invoke({"messages": [("user", FOLLOW_UP)]}, THREAD)) == [TASK, ANSWER, FOLLOW_UP, ANSWER]
-    assert prompt(llm, 3).endswith(f"Question: {FOLLOW_UP}")
+    assert f"Question: {FOLLOW_UP}" in prompt(llm, 3).splitlines()
 
 
 class Mine(ReflexionState, total=False):

@@ -3,7 +3,7 @@
 import pytest
 from langchain_core.language_models import FakeListChatModel
 
-from langgraph_reflexion import MockLLM, Prompts, ReflexionOptions, Support, create_reflexion_graph
+from langgraph_reflexion import MockLLM, ModelProfile, Prompts, ReflexionOptions, Support, create_reflexion_graph
 from langgraph_reflexion.grounding.page import render_page
 from tests.scripted import DRAFT, PARIS, TASK, prompt, reply
 
@@ -97,11 +97,12 @@ def test_with_nothing_to_search_for_one_round_is_enough(answer):
     assert "Found nearby" in render_page(result) and "seine.md" in render_page(result)
 
 
-def test_a_search_that_the_answer_asks_for_is_made_and_is_no_part_of_it():
+@pytest.mark.parametrize("ending", ["\n\nSearch: France river", " Search: France river", '\nSearch: "France river"'])
+def test_a_search_that_the_answer_asks_for_is_made_and_is_no_part_of_it(ending):
     def search(query):
-        return [SEINE] if "river" in query else [PARIS]
+        return [SEINE] if query == "France river" else [PARIS]
 
-    replies = [DRAFT, "Paris is the capital [1].\n\nSearch: France river", DRAFT, "It is Paris [1], on the Seine [2]."]
+    replies = [DRAFT, f"Paris is the capital [1].{ending}", DRAFT, "It is Paris [1], on the Seine [2]."]
     options = ReflexionOptions(stream_answer=True)
     graph = create_reflexion_graph(FakeListChatModel(responses=replies), search, options=options)
     events = list(graph.stream({"task": TASK}, stream_mode="custom"))
@@ -110,9 +111,43 @@ def test_a_search_that_the_answer_asks_for_is_made_and_is_no_part_of_it():
     assert events[-1]["stop_reason"] == "complete"
 
 
+def test_the_word_search_inside_a_sentence_stays_in_the_answer():
+    answer = "Paris is the capital [1]. Its map has a box named Search: type there."
+    result, _ = run(answer)
+    assert result["current_attempt"] == answer
+
+
+def paris_then_seine(query):
+    if "river" in query:
+        return [SEINE]
+    return [PARIS]
+
+
+def test_a_source_that_the_answer_rests_on_is_still_shown_after_a_further_search():
+    def river_first(question, passages):
+        return [float("Seine" in passage) for passage in passages]
+
+    llm = MockLLM([DRAFT, "Paris is the capital [1].\nSearch: France river", DRAFT, "It is on the Seine [2]."])
+    options = ReflexionOptions(profile=ModelProfile(max_sources=1))
+    create_reflexion_graph(llm, paris_then_seine, ranker=river_first, options=options).invoke({"task": TASK})
+    last_request = llm.calls[3][-1].text
+    assert PARIS["content"] in last_request
+    assert SEINE["content"] in last_request
+
+
+def test_without_drafts_a_further_source_follows_those_that_the_model_has_read():
+    llm = MockLLM(["Paris is the capital [1].\nSearch: France river", "It is Paris [1], on the Seine [2]."])
+    options = ReflexionOptions(profile=ModelProfile(max_sources=1, drafts=False))
+    result = create_reflexion_graph(llm, paris_then_seine, options=options).invoke({"task": TASK})
+    first_sources, second_sources = (call[-1].text.split("\n\n")[0] for call in llm.calls)
+    assert second_sources.startswith(first_sources)
+    assert second_sources.endswith(SEINE["content"])
+    assert result["stop_reason"] == "complete"
+
+
 def test_citing_in_place_is_asked_for_after_the_question_unless_the_prompt_is_the_users_own():
     _, llm = run("Paris is the capital [1].")
-    assert llm.calls[1][-1].text.endswith("add no list of sources.")
+    assert llm.calls[1][-1].text.endswith("Add no list of sources.")
     own = Prompts(revise="Answer, and end with a bibliography.")
     _, llm = run("Paris is the capital [1].", options=ReflexionOptions(prompts=own))
     assert llm.calls[1][-1].text.endswith(TASK)

@@ -184,7 +184,7 @@ def test_a_page_cannot_pass_for_a_part_of_the_prompt():
     before, inside, after = llm.calls[1][-1].text.split("\n~~~~")
     assert inside == "\n" + page["content"].replace("<|", "< |")
     assert before.endswith("[1] Paris: ") and after.startswith("\n\nUnchecked draft:")
-    assert after.endswith(f"\n\nQuestion: {TASK}")
+    assert f"\n\nQuestion: {TASK}\n\n" in after
 
 
 KEYS = st.sampled_from(["title", "url", "content", "results", "error", "snippet", "x"])

@@ -125,8 +125,11 @@ ASK_FOR_SEARCHES = (
     f'If a further search could find a fact that you still need, end with a line "{SEARCH_LINE}" and the query, '
     "naming its subject. Write up to three such lines, and none if nothing is missing."
 )
-CITE_IN_PLACE = "Cite each source after the claim that it supports, and add no list of sources."
-"""Without it after the question, an 8B model ends its answer with copies of the passages, which are then judged as claims."""
+CITE_IN_PLACE = (
+    "Keep to what was asked. State each fact once and directly, and end its sentence with its source's number in "
+    "square brackets. Add no list of sources."
+)
+"""Without it after the question, an 8B model describes the sources and copies them out, and that is judged as claims."""
 _IN_BRIEF = "Answer in full sentences, in at most {words} words."
 _CODE = "Put any command or code in a fenced block."
 _OR_DECLINE = f"If the sources do not hold the answer, reply only: {NOT_ANSWERED}"

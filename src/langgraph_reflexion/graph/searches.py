@@ -32,10 +32,15 @@ class QueryResult(NamedTuple):
 
 def proposed_queries(state: State) -> list[str]:
     """The task's parts, the plan's first hops, the queries of the newest revision and draft, and the claims that failed."""
-    queries = [*progress_of(state).get("parts", []), *_first_hops(state)]
-    for attempt in state.get("attempts", [])[-2:]:
-        queries.extend(map(str, attempt.get("search_queries") or []))
-    return queries + failed(latest_claims(state))[:_CLAIMS_SEARCHED]
+    parts = progress_of(state).get("parts", [])
+    failed_claims = failed(latest_claims(state))[:_CLAIMS_SEARCHED]
+    return [*parts, *_first_hops(state), *asked_for(state), *failed_claims]
+
+
+def asked_for(state: State) -> list[str]:
+    """The queries of the two newest attempts."""
+    newest = state.get("attempts", [])[-2:]
+    return [str(query) for attempt in newest for query in attempt.get("search_queries") or []]
 
 
 def _first_hops(state: State) -> list[str]:

@@ -74,11 +74,22 @@ def without_searches(prose: str) -> tuple[str, list[str]]:
     """An answer, and the queries of the lines at its end that ask for a search."""
     queries: list[str] = []
     while True:
-        rest, _, last_line = prose.rstrip().rpartition("\n")
-        if not last_line.startswith(SEARCH_LINE):
+        before, marker, query = prose.rstrip().rpartition(SEARCH_LINE)
+        if not marker or "\n" in query or not may_precede_search(before):
             return prose, queries
-        queries.insert(0, last_line.removeprefix(SEARCH_LINE).strip())
-        prose = rest.rstrip()
+        queries.insert(0, _unquoted(query.strip()))
+        prose = before.rstrip()
+
+
+def may_precede_search(text: str) -> bool:
+    """A search should have a line of its own, but a model may write it straight after its last citation."""
+    return not text or text.endswith(("\n", "] ", "]. "))
+
+
+def _unquoted(query: str) -> str:
+    """A model may put a whole query in quotation marks, and a web search would then want those very words."""
+    phrase = query.removeprefix('"').removesuffix('"')
+    return query if '"' in phrase else phrase
 
 
 def answer_text(value: object) -> str:

@@ -9,7 +9,7 @@ from langchain_core.outputs import ChatGenerationChunk, GenerationChunk
 from pydantic_core import from_json
 
 from ..core.prompts import SEARCH_LINE
-from .answers import without_searches
+from .answers import may_precede_search, without_searches
 from .reasoning import without_thinking
 
 _ANSWER_KEY = re.compile(r'"answer"\s*:\s*(?=")')
@@ -74,10 +74,16 @@ def _answer_in_json(reply: str) -> str:
 
 
 def _answer_in_prose(reply: str) -> str:
-    """A last line that may become a request for a search is held back."""
+    """An ending that may become a request for a search is held back."""
     if len(reply) < _UNDECIDED_CHARS and not reply[:1].isalnum():
         return ""
-    earlier_lines, _, last_line = reply.rpartition("\n")
-    may_become_a_search = SEARCH_LINE.startswith(last_line)
-    answer, _ = without_searches(earlier_lines if may_become_a_search else reply)
+    answer, _ = without_searches(_without_begun_search(reply))
     return answer.rstrip()
+
+
+def _without_begun_search(reply: str) -> str:
+    for length in range(1, len(SEARCH_LINE)):
+        before = reply.removesuffix(SEARCH_LINE[:length])
+        if before != reply and may_precede_search(before):
+            return before
+    return reply

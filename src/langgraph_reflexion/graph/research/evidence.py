@@ -49,7 +49,7 @@ class Evidence:
     """The words by which an excerpt is chosen, when a source does not fit whole."""
     added: list[Source] = field(default_factory=list)
     ranked_ids: list[int] = field(default_factory=list)
-    """For a model that plans: the best sources before they were narrowed, which later rounds start from."""
+    """Where the first choice is kept: the best sources before they were narrowed, which later rounds start from."""
 
     def shown(self, profile: Profile, room: int | None = None) -> list[Source]:
         """The sources for one prompt, the most pressing first. `room` is the tokens that the rest of it leaves."""
@@ -105,33 +105,55 @@ class Evidence:
 
 
 def choose_evidence(state: State, profile: Profile, ranker: Ranker | None) -> Steps[Evidence]:
-    """Rank the state's sources for the question. A model that plans keeps the first round's choice, and adds to it."""
+    """Rank the state's sources for the question.
+
+    A draft says what to look for, so each round that has one ranks afresh. Otherwise the first round's choice is kept
+    and added to, and the model's prompt cache spares it a second reading.
+    """
+    if profile.drafts and not profile.plans:
+        return (yield from _ranked_afresh(state, ranking_by(ranker)))
+
+    progress = progress_of(state)
+    question = searches.question(state)
+    evidence = yield from _first_choice(state, profile, ranker)
+    for source in _with_ids(state, progress.get("added", [])):
+        evidence.added += packing.pack([source], question, _ADDED_TOKENS, 1)
+    for claim in failed(latest_claims(state))[:_CLAIMS_LOOKED_UP]:
+        yield from evidence.add_best_for(f"{question} {claim}", profile)
+    if not profile.plans:
+        for query in searches.asked_for(state):
+            yield from evidence.add_best_for(query, profile)
+    return evidence
+
+
+def _ranked_afresh(state: State, rank: Ranking) -> Steps[Evidence]:
+    question = searches.question(state)
+    gaps = searches.proposed_queries(state)
+    ranked = yield from rank(question, state["sources"], progress_of(state).get("found", {}), gaps)
+    evidence = Evidence(state, rank, ranked, " ".join([question, *gaps]))
+    # Ranked for what is still missing, the source of a claim that stands could drop out of sight.
+    standing = [claim for claim in latest_claims(state) if not failed([claim])]
+    return evidence.with_sources_of(standing)
+
+
+def _first_choice(state: State, profile: Profile, ranker: Ranker | None) -> Steps[Evidence]:
+    """The best passages for the question itself, as the first round showed them."""
     progress = progress_of(state)
     rank = ranking_by(ranker)
     question = searches.question(state)
-    if not profile.plans:
-        gaps = searches.proposed_queries(state)
-        ranked = yield from rank(question, state["sources"], progress.get("found", {}), gaps)
-        return Evidence(state, rank, ranked, " ".join([question, *gaps]))
-
     passages = yield from _best_passages(state, question, rank, profile.max_sources)
     passage_ids = [source["id"] for source in passages]
     # A ranker cannot tell that a paragraph holds the second hop, which shares few words with the question.
     has_hops = "plan" in progress and bool(progress["plan"]["steps"])
-    if ranker is not None and passages and not has_hops:
+    may_have_hops = has_hops or not profile.plans
+    if ranker is not None and passages and not may_have_hops:
         parts = progress.get("parts", [])
         share = _NARROWED_SHARE_OF_PARTS if parts else _NARROWED_SHARE
         tokens = int(profile.evidence_tokens * share)
         passages = yield from _narrowed_for(parts or [question], passages, ranker, tokens)
     # These are never narrowed.
     whole_sections = _whole_sections_among(state["sources"])
-    evidence = Evidence(state, rank, [*passages, *whole_sections], question, ranked_ids=passage_ids)
-
-    for source in _with_ids(state, progress.get("added", [])):
-        evidence.added += packing.pack([source], question, _ADDED_TOKENS, 1)
-    for claim in failed(latest_claims(state))[:_CLAIMS_LOOKED_UP]:
-        yield from evidence.add_best_for(f"{question} {claim}", profile)
-    return evidence
+    return Evidence(state, rank, [*passages, *whole_sections], question, ranked_ids=passage_ids)
 
 
 def _best_passages(state: State, question: str, rank: Ranking, limit: int | None) -> Steps[list[Source]]:
