@@ -82,8 +82,8 @@ def without_searches(prose: str) -> tuple[str, list[str]]:
 
 
 def may_precede_search(text: str) -> bool:
-    """A search should have a line of its own, but a model may write it straight after its last citation."""
-    return not text or text.endswith(("\n", "] ", "]. "))
+    """A search should have a line of its own, but a model may write it straight after its last sentence or citation."""
+    return not text or text.endswith(("\n", ". ", "] "))
 
 
 def _unquoted(query: str) -> str:

@@ -25,7 +25,7 @@ _SMALL_HISTORY_SHARE = 0.1
 _SMOLLM2 = ModelProfile(examples=True, evidence_share=1 / 6, max_sources=4)
 _SMOLLM3 = ModelProfile(examples=True, max_sources=5, thinking=False)
 _GRANITE_2B = ModelProfile(examples=True, max_sources=5, drafts=False, plans=True)
-_GRANITE_8B = ModelProfile(max_sources=5, drafts=False)
+_GRANITE_8B = ModelProfile(examples=True, max_sources=5, drafts=False)
 _ANSWERABLE_FROM = {"ibm-granite/granite-3.3-2b-instruct": -1.0}
 _SMALL = ModelProfile(examples=True, max_sources=5)
 _SMALL_BELOW_PARAMETERS = 4e9
