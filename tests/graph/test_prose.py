@@ -97,17 +97,18 @@ def test_with_nothing_to_search_for_one_round_is_enough(answer):
     assert "Found nearby" in render_page(result) and "seine.md" in render_page(result)
 
 
+@pytest.mark.parametrize("answer", ["Paris is the capital [1].", "Paris [1] is the capital."])
 @pytest.mark.parametrize("ending", ["\n\nSearch: France river", " Search: France river", '\nSearch: "France river"'])
-def test_a_search_that_the_answer_asks_for_is_made_and_is_no_part_of_it(ending):
+def test_a_search_that_the_answer_asks_for_is_made_and_is_no_part_of_it(answer, ending):
     def search(query):
         return [SEINE] if query == "France river" else [PARIS]
 
-    replies = [DRAFT, f"Paris is the capital [1].{ending}", DRAFT, "It is Paris [1], on the Seine [2]."]
+    replies = [DRAFT, answer + ending, DRAFT, "It is Paris [1], on the Seine [2]."]
     options = ReflexionOptions(stream_answer=True)
     graph = create_reflexion_graph(FakeListChatModel(responses=replies), search, options=options)
     events = list(graph.stream({"task": TASK}, stream_mode="custom"))
     streamed = [event["text"] for event in events if event["status"] == "token"]
-    assert "".join(streamed) == f"Paris is the capital [1].{replies[3]}" and len(streamed) > 10
+    assert "".join(streamed) == answer + replies[3] and len(streamed) > 10
     assert events[-1]["stop_reason"] == "complete"
 
 
@@ -143,6 +144,22 @@ def test_without_drafts_a_further_source_follows_those_that_the_model_has_read()
     assert second_sources.startswith(first_sources)
     assert second_sources.endswith(SEINE["content"])
     assert result["stop_reason"] == "complete"
+
+
+@pytest.mark.parametrize("drafts", [False, True])
+def test_a_model_with_short_prompts_may_ask_for_a_search_only_if_it_had_no_draft_to_ask_in(drafts):
+    answer = "Paris is the capital [1]."
+    llm = MockLLM([DRAFT, answer] if drafts else [answer])
+    options = ReflexionOptions(profile=ModelProfile(examples=True, drafts=drafts))
+    create_reflexion_graph(llm, paris_then_seine, options=options).invoke({"task": TASK})
+    assert ('"Search:"' in llm.calls[-1][-1].text) != drafts
+
+
+def test_a_model_that_declines_and_names_a_search_gets_a_second_round():
+    llm = MockLLM([f"{NOT_ANSWERED} Search: France river", "It is on the Seine [2]."])
+    options = ReflexionOptions(profile=ModelProfile(examples=True, drafts=False))
+    result = create_reflexion_graph(llm, paris_then_seine, options=options).invoke({"task": TASK})
+    assert (result["current_attempt"], result["stop_reason"]) == ("It is on the Seine [2].", "complete")
 
 
 def test_citing_in_place_is_asked_for_after_the_question_unless_the_prompt_is_the_users_own():

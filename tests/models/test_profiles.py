@@ -100,8 +100,8 @@ def test_ollama_says_which_model_is_small(ollama, name, listed_as, size, is_smal
 def test_each_size_of_granite_gets_its_own_profile_under_any_of_its_names(ollama, name, size, is_2b):
     ollama.pages["/api/tags"] = listing(name, size)
     profile = Model(ChatOllama(model=name, base_url=ollama.url)).profile
-    assert (profile.drafts, profile.max_sources) == (False, 5)
-    assert (profile.examples, profile.plans) == (is_2b, is_2b)
+    assert (profile.examples, profile.drafts, profile.max_sources) == (True, False, 5)
+    assert profile.plans == is_2b
 
 
 @pytest.mark.parametrize("page", [listing("gemma3:270m", "268.10M"), Status(404), SILENT, [], {"models": [None]}])

@@ -25,6 +25,7 @@ _SMALL_HISTORY_SHARE = 0.1
 _SMOLLM2 = ModelProfile(examples=True, evidence_share=1 / 6, max_sources=4)
 _SMOLLM3 = ModelProfile(examples=True, max_sources=5, thinking=False)
 _GRANITE_2B = ModelProfile(examples=True, max_sources=5, drafts=False, plans=True)
+# With the full prompts, the 8B writes about its sources in place of the facts, and those sentences fail their checks.
 _GRANITE_8B = ModelProfile(examples=True, max_sources=5, drafts=False)
 _ANSWERABLE_FROM = {"ibm-granite/granite-3.3-2b-instruct": -1.0}
 _SMALL = ModelProfile(examples=True, max_sources=5)
