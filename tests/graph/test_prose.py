@@ -146,22 +146,6 @@ def test_without_drafts_a_further_source_follows_those_that_the_model_has_read()
     assert result["stop_reason"] == "complete"
 
 
-@pytest.mark.parametrize("drafts", [False, True])
-def test_a_model_with_short_prompts_may_ask_for_a_search_only_if_it_had_no_draft_to_ask_in(drafts):
-    answer = "Paris is the capital [1]."
-    llm = MockLLM([DRAFT, answer] if drafts else [answer])
-    options = ReflexionOptions(profile=ModelProfile(examples=True, drafts=drafts))
-    create_reflexion_graph(llm, paris_then_seine, options=options).invoke({"task": TASK})
-    assert ('"Search:"' in llm.calls[-1][-1].text) != drafts
-
-
-def test_a_model_that_declines_and_names_a_search_gets_a_second_round():
-    llm = MockLLM([f"{NOT_ANSWERED} Search: France river", "It is on the Seine [2]."])
-    options = ReflexionOptions(profile=ModelProfile(examples=True, drafts=False))
-    result = create_reflexion_graph(llm, paris_then_seine, options=options).invoke({"task": TASK})
-    assert (result["current_attempt"], result["stop_reason"]) == ("It is on the Seine [2].", "complete")
-
-
 def test_citing_in_place_is_asked_for_after_the_question_unless_the_prompt_is_the_users_own():
     _, llm = run("Paris is the capital [1].")
     assert llm.calls[1][-1].text.endswith("Add no list of sources.")

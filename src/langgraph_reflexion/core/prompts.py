@@ -135,10 +135,6 @@ _CODE = "Put any command or code in a fenced block."
 _OR_DECLINE = f"If the sources do not hold the answer, reply only: {NOT_ANSWERED}"
 _NOTHING_MORE = "Write nothing after the answer."
 WRITE_BRIEFLY = f"{_IN_BRIEF} {_CODE} {_OR_DECLINE} {_NOTHING_MORE}"
-WRITE_OR_SEARCH = (
-    f'{_IN_BRIEF} {_CODE} If the sources do not hold the answer, write "{NOT_ANSWERED}" and then a line '
-    f'"{SEARCH_LINE}" with a query for the missing fact, naming its subject. Write nothing else.'
-)
 WRITE_AT_LENGTH = f"Answer from the sources. {_CODE} {_OR_DECLINE}"
 # Where the sources surely hold the answer, the model is offered no way to say that they do not. It would often take it.
 WRITE_THE_ANSWER = f"{_IN_BRIEF} {_CODE} {_NOTHING_MORE}"

@@ -30,7 +30,7 @@ class AnswerSpec:
         return cls(options.answer, options.prompts)
 
     def prose_instructions(self, brief_request: str, profile: Profile) -> Instructions:
-        """A model that needs terse instructions gets `brief_request`, next to the question."""
+        """A small model is asked for no searches, as its plan and the checks give those. It gets `brief_request`."""
         given = profile.prompts(self.prompts)
         is_long = self.form == "long"
         if not profile.terse:

@@ -93,7 +93,7 @@ class ProseWriter:
             sureness = yield from answerability(self.model, questions, shown)
         if sureness == "none":
             return _not_answered(material, shown)
-        request = _brief_request(self.model.profile, material.findings, sureness, len(questions))
+        request = _brief_request(material.findings, sureness, len(questions))
         instructions = partial(self.spec.prose_instructions, request)
         fields, shown = yield from ask_model(self.model, material, instructions, None, prompts.AS_PROSE)
         return revision_from(fields, state, shown)
@@ -236,16 +236,11 @@ def revision_from(fields: Fields | None, state: State, shown: list[Source]) -> R
     )
 
 
-def _brief_request(profile: Profile, findings: Findings, sureness: Answerability, question_count: int) -> str:
+def _brief_request(findings: Findings, sureness: Answerability, question_count: int) -> str:
     if findings.reach_an_answer:
         return prompts.WRITE_FROM_FINDINGS
-    words = _WORDS_A_QUESTION * question_count
-    if sureness == "sure":
-        return prompts.WRITE_THE_ANSWER.format(words=words)
-    if profile.plans or profile.drafts:
-        return prompts.WRITE_BRIEFLY.format(words=words)
-    # With neither a plan nor a draft, the answer is the model's only chance to ask for a search.
-    return prompts.WRITE_OR_SEARCH.format(words=words)
+    request = prompts.WRITE_THE_ANSWER if sureness == "sure" else prompts.WRITE_BRIEFLY
+    return request.format(words=_WORDS_A_QUESTION * question_count)
 
 
 def _not_answered(material: Material, shown: list[Source]) -> Revision:
