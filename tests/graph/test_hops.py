@@ -252,6 +252,15 @@ def test_each_part_of_a_question_is_searched_and_has_its_best_source_shown():
     assert [title for title, text in PAGES.items() if text in prompt(llm, 1)] == ["Salt Road", "Tom Reyl"]
 
 
+@pytest.mark.parametrize("kind", ["simple", "chain"])
+def test_a_model_with_no_odds_is_believed_that_steps_with_no_placeholder_are_one_question(kind):
+    plan = {"kind": kind, "steps": ["Who wrote Salt Road?", "When was this person born?"]}
+    graph, llm = planning_graph([plan, WROTE, BORN, PAGES["Ana Pike"]], judge=verbatim)
+    result = graph.invoke({"task": TASK})
+    assert "Question: When was this person born? (Ana Pike)" in prompt(llm, 2)
+    assert (result["current_attempt"], len(llm.calls)) == (PAGES["Ana Pike"], 4)
+
+
 def test_a_follow_up_is_searched_as_it_was_read_and_that_reading_is_shown():
     reading = "When was Ana Pike born?"
     graph, llm = planning_graph([{"steps": [reading]}, PAGES["Ana Pike"]])

@@ -79,11 +79,16 @@ def answerability(model: Model, questions: Sequence[str], shown: Sequence[Source
     return "unsure"
 
 
-def surely_asks_one_thing(model: Model, question: str) -> Steps[bool]:
-    """False where the model is in doubt, or gives no odds."""
+def asks_one_thing(model: Model, question: str, stated_kind: object) -> Steps[bool]:
+    """Whether the question is one and not several. `stated_kind` is what the model called it in its plan.
+
+    That word is now and then wrong, so a model that gives odds must also be sure by those.
+    """
+    if stated_kind not in ("simple", "chain"):
+        return False
     log_odds_of_yes = _odds_from(model)
     if log_odds_of_yes is None:
-        return False
+        return True
     prompt = with_examples(prompts.ASKS_SEVERAL, prompts.ASKS_SEVERAL_EXAMPLES, guarded(question))
     log_odds: float = yield call(log_odds_of_yes, prompt(model.profile))
     return log_odds < _ONE_THING_BELOW

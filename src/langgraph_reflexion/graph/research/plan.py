@@ -13,7 +13,7 @@ from ...models.parse import as_texts
 from ...runtime.steps import Steps
 from .. import conversation
 from ..state import State
-from .asking import ask_for_fields, surely_asks_one_thing, with_examples
+from .asking import ask_for_fields, asks_one_thing, with_examples
 
 _TURNS_SHOWN = 4
 _TURN_TOKENS = 70
@@ -23,8 +23,8 @@ _TASK_TOKENS = 600
 def plan_of(state: State, model: Model, has_one_answer: bool) -> Steps[Progress]:
     """A chain or a comparison becomes hops, and unrelated questions become parts. A simple question needs neither.
 
-    A small model's word on the kind of question is a poor guide. So steps that refer to no other count as parts, unless
-    the task `has_one_answer`, or the model is sure that it asks only one thing.
+    A model often writes "this person" where it should write "#1". So steps with no such mark are a chain too, if the task
+    `has_one_answer` or asks only one thing.
     """
     task = state["task"]
     history = conversation.turns(state)
@@ -41,8 +41,8 @@ def plan_of(state: State, model: Model, has_one_answer: bool) -> Steps[Progress]
     has_two_sides = fields.get("kind") == "comparison" and len(whole_steps) > 1
     compares = has_two_sides or fields.get("compares") is True  # As scripted models still say it.
     has_hops = compares or has_one_answer or whole_steps != steps
-    if not has_hops and fields.get("kind") != "several" and not history:
-        has_hops = yield from surely_asks_one_thing(model, fit(task, _TASK_TOKENS))
+    if not has_hops and not history:
+        has_hops = yield from asks_one_thing(model, fit(task, _TASK_TOKENS), fields.get("kind"))
     if has_hops:
         progress["plan"] = Plan(steps=steps, compares=compares)
     else:
