@@ -252,6 +252,14 @@ def test_each_part_of_a_question_is_searched_and_has_its_best_source_shown():
     assert [title for title, text in PAGES.items() if text in prompt(llm, 1)] == ["Salt Road", "Tom Reyl"]
 
 
+def test_parts_that_lose_the_questions_point_do_not_hide_its_best_source():
+    plan = {"kind": "several", "steps": ["Who wrote The Lamp?", "When was Tom Reyl born?"]}
+    llm = MockLLM([plan, PAGES["Salt Road"]])
+    options = ReflexionOptions(profile=ModelProfile(examples=True, plans=True, max_sources=2), follow_leads=False)
+    create_reflexion_graph(llm, searching(), options=options).invoke({"task": "Who wrote Salt Road?"})
+    assert [title for title, text in PAGES.items() if text in prompt(llm, 1)] == ["Salt Road", "The Lamp", "Tom Reyl"]
+
+
 @pytest.mark.parametrize("kind", ["simple", "chain"])
 def test_a_model_with_no_odds_is_believed_that_steps_with_no_placeholder_are_one_question(kind):
     plan = {"kind": kind, "steps": ["Who wrote Salt Road?", "When was this person born?"]}

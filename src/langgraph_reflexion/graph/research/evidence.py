@@ -118,6 +118,8 @@ def choose_evidence(state: State, profile: Profile, ranker: Ranker | None) -> St
     evidence = yield from _first_choice(state, profile, ranker)
     for source in _with_ids(state, progress.get("added", [])):
         evidence.added += packing.pack([source], question, _ADDED_TOKENS, 1)
+    if progress.get("parts"):  # In rewording the question as parts, a model may lose the words that matter.
+        yield from evidence.add_best_for(question, profile)
     for claim in failed(latest_claims(state))[:_CLAIMS_LOOKED_UP]:
         yield from evidence.add_best_for(f"{question} {claim}", profile)
     if not profile.plans:
