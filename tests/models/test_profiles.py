@@ -88,11 +88,20 @@ def test_ollama_says_which_model_is_small(ollama, name, listed_as, size, is_smal
 
 
 @pytest.mark.parametrize(
-    "name", ["granite3.3:8b", "my-granite3.3:latest", "ibm-granite/granite-3.3-8b-instruct", "granite-3.3-2b_q4.gguf"]
+    ("name", "size", "is_2b"),
+    [
+        ("granite3.3:latest", "8.2B", False),
+        ("granite3.3:2b", "2.5B", True),
+        ("my-granite3.3:latest", "2.5B", True),
+        ("ibm-granite/granite-3.3-8b-instruct", "", False),
+        ("granite-3.3-2b_q4.gguf", "", True),
+    ],
 )
-def test_granite_gets_its_profile_under_any_of_its_names(ollama, name):
+def test_each_size_of_granite_gets_its_own_profile_under_any_of_its_names(ollama, name, size, is_2b):
+    ollama.pages["/api/tags"] = listing(name, size)
     profile = Model(ChatOllama(model=name, base_url=ollama.url)).profile
-    assert (profile.examples, profile.plans, profile.drafts, profile.max_sources) == (True, True, False, 5)
+    assert (profile.examples, profile.drafts, profile.max_sources) == (True, False, 5)
+    assert profile.plans == is_2b
 
 
 @pytest.mark.parametrize("page", [listing("gemma3:270m", "268.10M"), Status(404), SILENT, [], {"models": [None]}])

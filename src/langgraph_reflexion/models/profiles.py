@@ -24,8 +24,9 @@ _SMALL_HISTORY_SHARE = 0.1
 
 _SMOLLM2 = ModelProfile(examples=True, evidence_share=1 / 6, max_sources=4)
 _SMOLLM3 = ModelProfile(examples=True, max_sources=5, thinking=False)
-# This is for the 8B too. With the full prompts it writes about its sources, and those sentences fail their checks.
-_GRANITE = ModelProfile(examples=True, max_sources=5, drafts=False, plans=True)
+_GRANITE_2B = ModelProfile(examples=True, max_sources=5, drafts=False, plans=True)
+# With the full prompts, the 8B writes about its sources, and those sentences fail their checks. A plan gained it nothing.
+_GRANITE_8B = ModelProfile(examples=True, max_sources=5, drafts=False)
 _ANSWERABLE_FROM = {"ibm-granite/granite-3.3-2b-instruct": -1.0}
 _SMALL = ModelProfile(examples=True, max_sources=5)
 _SMALL_BELOW_PARAMETERS = 4e9
@@ -137,10 +138,11 @@ def _measured(bare: Bare) -> ModelProfile:
         return _SMOLLM2
     if "smollm3" in name:
         return _SMOLLM3
-    if "granite3.3" in name:
-        return _GRANITE
     parameters = parameter_count(bare)
-    if parameters and parameters < _SMALL_BELOW_PARAMETERS:
+    is_small = bool(parameters and parameters < _SMALL_BELOW_PARAMETERS)
+    if "granite3.3" in name:
+        return _GRANITE_2B if is_small else _GRANITE_8B
+    if is_small:
         return _SMALL
     return ModelProfile()
 
