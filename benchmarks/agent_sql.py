@@ -9,15 +9,15 @@ import argparse
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
 from langchain.agents import create_agent
 from langchain_core.tools import StructuredTool, ToolException
 
 from benchmarks.agents import CallLimit, first_tries, report
 from benchmarks.cached_model import CachedModel
-from benchmarks.learning import nearest
 from benchmarks.streams import SQL_ONLY, Item, geo
 from langgraph_reflexion import Memory, ReflexionOptions, VerificationResult, load_embeddings
 
@@ -64,6 +64,15 @@ class Database:
 
     def transcript(self, item: Item) -> str:
         return f"User: {item.task}\nCall: run_sql({item.gold!r})\nResult: {self._rows_of(item.gold)[:ROWS_SHOWN]}"
+
+
+@cache
+def vector(text: str) -> np.ndarray:
+    return np.array(load_embeddings().embed_query(text))
+
+
+def nearest(task: str, known: list[Item], count: int) -> list[Item]:
+    return sorted(known, key=lambda item: -vector(item.task) @ vector(task))[:count]
 
 
 def main() -> None:

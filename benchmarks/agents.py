@@ -9,11 +9,11 @@ from typing import Any
 from unittest.mock import patch
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.language_models import BaseChatModel, SimpleChatModel
+from langchain_core.language_models import SimpleChatModel
 from langchain_core.messages import BaseMessage
 
 from benchmarks.streams import Item
-from langgraph_reflexion import Memory, ReflexionOptions, compare
+from langgraph_reflexion import Memory, compare
 from langgraph_reflexion.core.intervals import wilson
 
 Row = dict[str, Any]
@@ -61,43 +61,25 @@ class CallLimit(AgentMiddleware):
         return response
 
 
-def rows_through(
-    make_agent: MakeAgent,
-    items: list[Item],
-    task_type: str,
-    arm: str,
-    reflector: BaseChatModel | None = None,
-    **settings: Any,
-) -> list[Row]:
-    """One arm of `compare`."""
+def first_tries(make_agent: MakeAgent, items: list[Item], task_type: str, memory: Memory | None = None) -> list[Row]:
+    """One arm of `compare`. With no memory, the model's requests are those of the bare agent."""
     by_task = {item.task: item for item in items}
     tasks = [{"id": str(number), "task": item.task, "task_type": task_type} for number, item in enumerate(items)]
     rows = compare(
-        reflector,
+        None,
         tasks,
         agent=make_agent,
-        arms=[arm],
+        arms=["single" if memory is None else "memory"],
         check=lambda task: by_task[task.task].check,
         grade=lambda task: None,
         concurrency=1,
-        **settings,
+        attempts=1,
+        memory=memory,
     ).rows
     for row in rows:
         if row["error"]:
             raise RuntimeError(row["error"])
     return rows
-
-
-def first_tries(
-    make_agent: MakeAgent,
-    items: list[Item],
-    task_type: str,
-    memory: Memory | None = None,
-    options: ReflexionOptions | None = None,
-) -> list[Row]:
-    """With no memory, the model's requests are those of the bare agent."""
-    arm = "single" if memory is None else "memory"
-    return rows_through(make_agent, items, task_type, arm, attempts=1, memory=memory, options=options)
 
 
 def report(arms: dict[str, list[Row]]) -> None:

@@ -7,9 +7,8 @@ from collections.abc import Generator
 from datetime import date
 from typing import Any
 
-from langgraph_reflexion import ChatEmbedded, Comparison
+from langgraph_reflexion import ChatEmbedded
 from langgraph_reflexion.core.files import cache_folder
-from langgraph_reflexion.experiments.findings import COLUMNS, findings, table
 
 CACHE = cache_folder() / "benchmarks"
 spent: Counter[str] = Counter()
@@ -35,10 +34,3 @@ class CachedModel(ChatEmbedded):
         already_read = usage["prompt_tokens_details"]["cached_tokens"]
         spent.update(calls=1, tokens=usage["total_tokens"], new_tokens=usage["total_tokens"] - already_read)
         yield from events
-
-
-def show(comparison: Comparison) -> None:
-    """Print a comparison without its times, which cached replies would falsify."""
-    for line in [COLUMNS, *table(comparison.summary)]:
-        print("| " + " | ".join(cell for name, cell in zip(COLUMNS, line, strict=True) if name != "s/task") + " |")
-    print(*findings(comparison.summary), sep="\n", flush=True)

@@ -233,22 +233,8 @@ def harm(folder: str, postgres: str | None) -> None:
         print(f"{name}: {retired} of {trials} retired", flush=True)
 
 
-def index(folder: str, postgres: str | None) -> None:
-    from langgraph_reflexion import LocalSearch
-
-    source, files = texts(1), Path(folder, "files")
-    files.mkdir()
-    for n in range(10_000):
-        (files / f"{n}.md").write_text(f"# Note {n}\n\n" + "\n\n".join(next(source) for _ in range(25)))
-    megabytes = sum(path.stat().st_size for path in files.iterdir()) / 1e6
-    first, again = (median_ms(partial(LocalSearch, index=f"{folder}/index"), [files]) / 1000 for _ in range(2))
-    print(
-        f"LocalSearch indexes 10,000 files ({megabytes:.0f} MB) by words in {first:.1f} s, and reopens in {again:.2f} s"
-    )
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (size, examples, undoing, writers, harm, index)}
+    parts = {part.__name__: part for part in (size, examples, undoing, writers, harm)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--postgres", metavar="URL", help="also run `undoing` and `writers` there")

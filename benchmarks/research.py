@@ -2,22 +2,20 @@
 
 import argparse
 import json
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
 from statistics import mean
-from typing import Any, TypeVar
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
 from benchmarks import scores
 from benchmarks.cached_model import CachedModel, spent
-from benchmarks.retrieval import questions, search_of
+from benchmarks.retrieval import search_of
 from benchmarks.streams import rows_of
 from langgraph_reflexion import (
-    ChatEmbedded,
     LocalSearch,
     ReflexionOptions,
     Source,
@@ -28,7 +26,6 @@ from langgraph_reflexion import (
 )
 from langgraph_reflexion.core.prompts import NOT_ANSWERED
 from langgraph_reflexion.core.run import tokens_used
-from langgraph_reflexion.core.text import fit
 from langgraph_reflexion.experiments.summary import paired
 from langgraph_reflexion.models.model import Model
 from langgraph_reflexion.research.prompt import retrieval_date
@@ -39,9 +36,9 @@ from langgraph_reflexion.small_models.asking import about_sources
 from langgraph_reflexion.small_models.evidence import choose_evidence
 
 MULTI_HOP = ("hotpotqa", "2wiki", "musique")
-REPORTED = {"uv-docs": 40, "clapnq": 40, "mtrag": 30, **dict.fromkeys(MULTI_HOP, 30)}
-TURN_TOKENS = 140
-WHOLE_PASSAGES = 4
+MANUAL = "uv-docs"
+REPORTED_OF_MANUAL = 40
+REPORTED_OF_MULTI_HOP = 10
 PLAIN_REQUEST = prompts.WRITE_BRIEFLY.format(words=50)
 # Some of the manual's questions have several parts, and one plain call cannot know which.
 PLAIN_REQUEST_ON_MANUAL = (
@@ -49,23 +46,23 @@ PLAIN_REQUEST_ON_MANUAL = (
     f"If they do not hold the answer, reply only: {NOT_ANSWERED}"
 )
 Row = dict[str, Any]
-T = TypeVar("T")
 
 
 def questions_of(data: Path, name: str, tuning: bool) -> list[Row]:
-    """The first of each set are reported, and the rest are for tuning."""
-    if name in MULTI_HOP:
-        return questions(data, name, tuning)
-    path = Path(__file__).with_name("manual_answers.jsonl") if name == "uv-docs" else data / f"{name}-questions.jsonl"
-    rows = rows_of(path)
-    return rows[REPORTED[name] :] if tuning else rows[: REPORTED[name]]
+    """Nothing is tuned on the questions that are reported."""
+    if name == MANUAL:
+        rows = rows_of(Path(__file__).with_name("manual_answers.jsonl"))
+        return rows[REPORTED_OF_MANUAL:] if tuning else rows[:REPORTED_OF_MANUAL]
+    if tuning:
+        return rows_of(data / f"{name}-questions.jsonl")
+    return rows_of(data / f"{name}-more-questions.jsonl")[:REPORTED_OF_MULTI_HOP]
 
 
 def ours(llm: BaseChatModel, search: LocalSearch, question: Row, **options: Any) -> Row:
-    parts = {"ranker": load_ranker(), "judge": load_judge(), "options": ReflexionOptions(**options)}
-    history = [("user" if role == "user" else "ai", text) for role, text in question.get("history", [])]
-    given = {"messages": [*history, ("user", question["task"])]} if history else {"task": question["task"]}
-    return create_reflexion_graph(llm, search, **parts).invoke(given)
+    graph = create_reflexion_graph(
+        llm, search, ranker=load_ranker(), judge=load_judge(), options=ReflexionOptions(**options)
+    )
+    return graph.invoke({"task": question["task"]})
 
 
 def first_shown(llm: BaseChatModel, run: Row) -> list[Source]:
@@ -79,25 +76,11 @@ def first_shown(llm: BaseChatModel, run: Row) -> list[Source]:
     return evidence.shown(profile)
 
 
-def best_whole(search: LocalSearch, question: Row) -> list[Source]:
-    """What a program without this library would show: the search's best passages as they are."""
-    results = search.invoke(question["task"])[:WHOLE_PASSAGES]
-    return [
-        Source(id=number, title=result["title"], url=result["url"], content=result["content"])
-        for number, result in enumerate(results, 1)
-    ]
-
-
 def plain(llm: BaseChatModel, name: str, question: Row, passages: list[Source]) -> AIMessage:
     """It is asked, as our writer is, to say when the sources lack the answer."""
-    turns = [f"{role.title()}: {fit(text, TURN_TOKENS)}" for role, text in question.get("history", [])[-2:]]
-    parts = [
-        "\n".join(["Conversation so far:", *turns]) if turns else "",
-        retrieval_date(),
-        f"Question: {question['task']}",
-        PLAIN_REQUEST_ON_MANUAL if name == "uv-docs" else PLAIN_REQUEST,
-    ]
-    return llm.invoke(about_sources(passages, "\n\n".join(filter(None, parts))))
+    request = PLAIN_REQUEST_ON_MANUAL if name == MANUAL else PLAIN_REQUEST
+    parts = [retrieval_date(), f"Question: {question['task']}", request]
+    return llm.invoke(about_sources(passages, "\n\n".join(parts)))
 
 
 def ours_with_cost(llm: BaseChatModel, search: LocalSearch, question: Row) -> tuple[Row, dict[str, int]]:
@@ -111,14 +94,12 @@ def ours_with_cost(llm: BaseChatModel, search: LocalSearch, question: Row) -> tu
 
 def measure(llm: BaseChatModel, name: str, search: LocalSearch, question: Row) -> Row:
     run, cost = ours_with_cost(llm, search, question)
-    row = {"set": name, "task": question["task"], "group": scores.group_of(name, question)}
-    row["ours"] = scores.of(name, run["current_attempt"], question) | cost
+    row = {"set": name, "task": question["task"], "group": question.get("kind", name)}
+    row["ours"] = scores.of(run["current_attempt"], question) | cost
     row |= {key: run[key] for key in ("stop_reason", "iteration", "claims", "warnings")}
     row["plan"] = {key: notes_of(run).get("small_model", {}).get(key) for key in ("plan", "parts")}
     reply = plain(llm, name, question, first_shown(llm, run))
-    row["plain"] = scores.of(name, reply.text, question) | {"tokens": reply.usage_metadata["total_tokens"]}
-    if name == "clapnq":
-        row["quotes"] = scores.quotes_in_evidence(run["claims"], question)
+    row["plain"] = scores.of(reply.text, question) | {"tokens": reply.usage_metadata["total_tokens"]}
     if name in MULTI_HOP and isinstance(llm, CachedModel):
         short = ours(llm, search, question, answer="short")["short_answer"] or ""
         row["short"] = {"answer": short, "right": scores.is_exact(short, question)}
@@ -147,69 +128,33 @@ def summary(title: str, rows: list[Row]) -> Iterator[str]:
     def both(key: str, form: str, over: Any = sum) -> str:
         return " to ".join(format(over(row[arm][key] for row in rows), form) for arm in ("ours", "plain"))
 
+    gap = paired([(row["ours"]["right"], row["plain"]["right"]) for row in rows])
+    low, high = gap["interval"]
     yield f"{title}, {len(rows)} questions; ours to the plain call's:"
+    yield f"  right: {both('right', 'd')} ({gap['difference']:+.0%}, from {low:+.0%} to {high:+.0%})"
     yield f"  says that the sources lack it: {both('declines', 'd')}"
-    if "right" in rows[0]["ours"]:
-        gap = paired([(row["ours"]["right"], row["plain"]["right"]) for row in rows])
-        yield "  right: {} ({:+.0%}, from {:+.0%} to {:+.0%})".format(
-            both("right", "d"), gap["difference"], *gap["interval"]
-        )
-    if all("f1" in row["ours"] for row in rows):
-        yield f"  word F1: {both('f1', '.3f', mean)}"
-    quotes = [is_evidence for row in rows for is_evidence in row.get("quotes", [])]
-    if quotes:
-        yield f"  quotes among the labelled evidence: {sum(quotes)} of {len(quotes)}"
     if "opens_right" in rows[0]["ours"]:
         yield f"  right in the first sentence: {both('opens_right', 'd')}"
     if "short" in rows[0]:
         yield f"  short answers that are exact: {sum(row['short']['right'] for row in rows)}"
     complete = [row for row in rows if row["stop_reason"] == "complete"]
-    yield f"  complete: {len(complete)}"
-    if "right" in rows[0]["ours"]:
-        yield f"  complete and right: {sum(row['ours']['right'] for row in complete)}"
-        yield f"  complete, but wrong: {sum(not row['ours']['right'] for row in complete)}"
+    yield f"  complete and right: {sum(row['ours']['right'] for row in complete)}"
+    yield f"  complete, but wrong: {sum(not row['ours']['right'] for row in complete)}"
     yield f"  tokens: {both('tokens', ',.0f', mean)}"
     if "new_tokens" in rows[0]["ours"]:
         yield f"  ours without those in the prompt cache: {mean(row['ours']['new_tokens'] for row in rows):,.0f}"
 
 
-def timed(work: Callable[..., T], *args: Any) -> tuple[T, float]:
-    started = time.perf_counter()
-    result = work(*args)
-    return result, time.perf_counter() - started
-
-
-def time_arms(name: str, search: LocalSearch, asked: list[Row]) -> None:
-    """With no stored replies. Each arm has a pass of its own, so that none finds its passages in the prompt cache."""
-    llm = ChatEmbedded().load()
-    ours(llm, search, {"task": "What is this about?"})
-    runs, our_seconds = zip(*(timed(ours, llm, search, question) for question in asked), strict=True)
-    print(f"rounds: {[run['iteration'] for run in runs]}")
-    print(f"ours: {mean(our_seconds):.1f} s, from {[round(seconds) for seconds in our_seconds]}", flush=True)
-    passages_of_arm = {
-        "the same passages": [first_shown(llm, run) for run in runs],
-        f"{WHOLE_PASSAGES} whole passages": [best_whole(search, question) for question in asked],
-    }
-    for arm, passages in passages_of_arm.items():
-        times = [timed(plain, llm, name, question, shown)[1] for question, shown in zip(asked, passages, strict=True)]
-        print(f"one call on {arm}: {mean(times):.1f} s, from {[round(seconds) for seconds in times]}", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("sets", nargs="+", choices=REPORTED)
+    parser.add_argument("sets", nargs="+", choices=[MANUAL, *MULTI_HOP])
     parser.add_argument("-n", type=int, help="only the first N questions of each set")
     parser.add_argument("--tuning", action="store_true")
-    parser.add_argument("--seconds", action="store_true", help="time the arms in place of scoring them")
     parser.add_argument("--answers", type=Path, help="a file that keeps each question's answers, to read or to resume")
     parser.add_argument("--model", help="a served model, such as ollama:NAME, in place of the embedded one")
     args = parser.parse_args()
     asked = {name: questions_of(args.data, name, args.tuning)[: args.n] for name in args.sets}
-    if args.seconds:
-        for name in args.sets:
-            time_arms(name, search_of(args.data, name), asked[name])
-        return
     llm = load_model(args.model) if args.model else CachedModel()
     groups: dict[str, list[Row]] = {}
     for row in measure_all(llm, args.data, asked, args.answers):

@@ -2,7 +2,6 @@
 
 import re
 import string
-from collections import Counter
 from typing import Any
 
 import sentencex
@@ -23,12 +22,6 @@ def normal(text: str) -> list[str]:
     """HotpotQA's normalisation: lower case, no punctuation, no articles. Citation markers go too."""
     text = re.sub(r"\[\d+\]", " ", text).lower().translate(str.maketrans("", "", string.punctuation))
     return re.sub(r"\b(a|an|the)\b", " ", text).split()
-
-
-def word_f1(answer: str, references: list[str]) -> float:
-    said = Counter(normal(answer))
-    wanted = [Counter(normal(reference)) for reference in references]
-    return max(2 * (said & words).total() / (said.total() + words.total()) for words in wanted)
 
 
 def accepted(question: Row) -> list[list[str]]:
@@ -52,32 +45,15 @@ def holds_expected(text: str, question: Row) -> bool:
     return any(contains(normal(text), words) for words in accepted(question))
 
 
-def group_of(name: str, question: Row) -> str:
-    if name == "clapnq":
-        return "answerable" if question["answers"] else "unanswerable"
-    return question.get("kind") or question.get("answerability") or name
-
-
-def of(name: str, answer: str, question: Row) -> Row:
+def of(answer: str, question: Row) -> Row:
     row: Row = {"answer": answer, "declines": declines(answer)}
-    if name == "uv-docs":
+    if "patterns" in question:
         has_patterns = all(re.search(pattern, answer) for pattern in question["patterns"])
         row["right"] = has_patterns if question["patterns"] else row["declines"]
-    elif name == "clapnq" and question["answers"]:
-        row["f1"] = word_f1(answer, question["answers"])
-    elif name == "mtrag":
-        row["f1"] = word_f1(answer, [question["answer"]])
-    elif "expected" in question:
-        # The facts and titles around a refusal may hold the expected words by chance.
-        is_refusal = row["declines"] or NOT_ANSWERED in answer
-        row["right"] = not is_refusal and holds_expected(answer, question)
-        # A wrong comparison names the right side too, further on.
-        row["opens_right"] = row["right"] and holds_expected(first_sentence(answer), question)
+        return row
+    # The facts and titles around a refusal may hold the expected words by chance.
+    is_refusal = row["declines"] or NOT_ANSWERED in answer
+    row["right"] = not is_refusal and holds_expected(answer, question)
+    # A wrong comparison names the right side too, further on.
+    row["opens_right"] = row["right"] and holds_expected(first_sentence(answer), question)
     return row
-
-
-def quotes_in_evidence(claims: list[Row], question: Row) -> list[bool]:
-    """For each quote of an answerable question, whether it is, holds or is part of a labelled sentence."""
-    evidence = [normal(sentence) for sentences in question["evidence"] for sentence in sentences]
-    quotes = [normal(claim["quote"]) for claim in claims if claim["quote"] and evidence]
-    return [any(contains(quote, x) or contains(x, quote) for x in evidence) for quote in quotes]

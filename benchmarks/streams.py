@@ -28,8 +28,6 @@ class Stream:
     instructions: str
     items: list[Item]
     max_tokens: int
-    output: str
-    """What a reply is, for a peer whose prompts name their fields."""
 
 
 def rows_of(path: Path) -> list[Any]:
@@ -51,7 +49,6 @@ def banking(data: Path, tuning: bool) -> Stream:
         instructions,
         [Item(r["task"], r["expected"], check_for(r["expected"])) for r in rows if r["expected"] in queues],
         16,
-        "queue",
     )
 
 
@@ -85,7 +82,4 @@ def geo(data: Path, tuning: bool) -> Stream:
     schema = [f"{t}({', '.join(column[1] for column in database.execute(f'PRAGMA table_info({t})'))})" for t in tables]
     rules = f"{SQL_ONLY} Text values are in lower case. Select only the column that is asked for."
     rows = rows_of(data / "geo.jsonl")
-    return Stream("\n".join([rules, *schema]), list(map(item, rows[400:] if tuning else rows[:400])), 80, "sql")
-
-
-STREAMS = {"banking": banking, "geo": geo}
+    return Stream("\n".join([rules, *schema]), list(map(item, rows[400:] if tuning else rows[:400])), 80)

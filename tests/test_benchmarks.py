@@ -7,7 +7,7 @@ import pytest
 
 import benchmarks
 
-OWN_ENVIRONMENT = {"agent_games", "dspy_peer", "mechanics"}  # They import packages that we do not depend on.
+OWN_ENVIRONMENT = {"mechanics"}  # It imports the peer, which we do not depend on.
 MODULES = sorted({module.name for module in pkgutil.iter_modules(benchmarks.__path__)} - OWN_ENVIRONMENT)
 
 

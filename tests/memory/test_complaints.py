@@ -3,9 +3,7 @@
 import pytest
 from langchain.agents import create_agent
 
-from benchmarks import complaints, corrections
-from benchmarks.agents import ScriptedModel
-from benchmarks.streams import Item, Stream
+from benchmarks import complaints
 from langgraph_reflexion import (
     Memory,
     MockLLM,
@@ -121,21 +119,3 @@ def test_a_comment_stays_while_another_run_has_it(memory):
 def test_a_retry_that_differs_at_all_is_judged(first, second):
     options = ReflexionOptions(profile=ModelProfile(examples=True))
     assert reflexion(MockLLM([first, second]), task="Pick", verify=lambda answer: answer == second, options=options).ok
-
-
-def test_the_banking_benchmark_corrects_half_of_the_misses_and_sends_the_same_prompts_again():
-    items = [
-        Item(f"topic{n % 4} message {n}", f"q{n % 4}", lambda answer, n=n: VerificationResult(answer == f"q{n % 4}"))
-        for n in range(24)
-    ]
-    stream, prompts = Stream("Route it.", items, 16, "queue"), []
-
-    def copy_the_nearest(prompt):
-        prompts.append(prompt)
-        return prompt.splitlines()[-2]
-
-    first, again = (
-        list(corrections.with_middleware(ScriptedModel(reply=copy_the_nearest), stream, None)) for _ in range(2)
-    )
-    assert first == again and prompts[:24] == prompts[24:]
-    assert first[-4:] == ["q0", "q1", "q2", "q3"] and first[0] == "Route it."
