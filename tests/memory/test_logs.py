@@ -295,3 +295,33 @@ def test_a_number_from_the_agents_prompt_does_not_keep_a_lesson_out_of_the_playb
         row["messages"].insert(0, {"role": "system", "content": "Refund up to 1000 euros."})
     memory.learn_from(rows, Reflector(lambda prompt: "Add up the items before you compare them with 1000."))
     assert [lesson.user for lesson in memory.lessons()] == [None]
+
+
+@pytest.mark.parametrize("call_that_erases", [1, 3])
+def test_a_namespace_that_is_erased_while_its_log_is_read_stays_erased(memory, call_that_erases):
+    hers = memory.scoped("ann")
+    hers.add("Greet her by name.")
+    calls = itertools.count(1)
+
+    def reply(prompt):
+        if next(calls) == call_that_erases:
+            memory.erase("ann")
+        return "Ask for the order number first."
+
+    llm = Reflector(reply)
+    with pytest.raises(StoreError, match="'ann' was erased while the log was read"):
+        hers.learn_from(failures(5), llm, concurrency=1)
+    assert "ann" not in memory.namespaces()
+    assert len(llm.prompts) == call_that_erases
+    assert hers.learn_from(failures(5), llm, concurrency=1)["episodes"] == 5
+
+
+def test_erasing_another_namespace_leaves_a_log_to_be_read(memory):
+    memory.scoped("bob").add("Greet him by name.")
+
+    def reply(prompt):
+        if "Task 0." in prompt:
+            memory.erase("bob")
+        return "Ask for the order number first."
+
+    assert memory.scoped("ann").learn_from(failures(3), Reflector(reply), concurrency=1)["episodes"] == 3

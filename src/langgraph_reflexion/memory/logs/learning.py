@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ...core import limits
-from ...core.errors import RunError
+from ...core.errors import RunError, StoreError
 from ...core.protocols import ChatModel
 from ...core.records import Attempt, Evaluation
 from ...core.text import shorten
@@ -50,7 +50,7 @@ def learn(scope: Scope, plan: Plan, llm: ChatModel, advance: Callable[[int], Non
             run_sync(merge_twins(model, [reading.reflection for reading in readings]))
         except RunError as error:
             report.warnings.append(f"The reflector could not compare its new lessons, so some may be alike: {error}")
-        _store(scope, readings, report)
+        _store(scope, plan, readings, report)
         advance(len(wave))
         failed_waves = 0 if readings else failed_waves + 1
         if failed_waves == _FAILED_WAVES_TO_STOP:
@@ -91,9 +91,13 @@ def _episode(scope: Scope, conversation: Conversation) -> Episode:
     return episode_of(run, scope.redactor, transcript).model_copy(update=fields)
 
 
-def _store(scope: Scope, readings: Sequence[_Reading], report: LogReport) -> None:
+def _store(scope: Scope, plan: Plan, readings: Sequence[_Reading], report: LogReport) -> None:
     """The episodes are kept as evidence. They count in no trial, since their agent was never shown a lesson."""
     with scope.writing() as runs:
+        if runs.store.erasures.all() != plan.erasures:
+            raise StoreError(
+                f"The namespace {runs.store.namespace!r:.60} was erased while the log was read, so nothing of it is kept."
+            )
         stored = []
         for reading in readings:
             if any(runs.store.find_run(episode.id) for episode in reading.episodes):

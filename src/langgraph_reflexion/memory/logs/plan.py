@@ -24,6 +24,8 @@ class Plan:
     batches: list[Batch]
     """Each takes one call."""
     concurrency: int
+    erasures: list[str]
+    """Those of the namespace when the plan was made."""
 
     def waves(self) -> list[list[Batch]]:
         """The batches that are read at once."""
@@ -46,8 +48,9 @@ def plan_for(scope: Scope, logs: Logs, task_type: str | None, concurrency: int) 
     conversations = read_logs(logs, check_label("task_type", task_type))
     with scope.writing(is_bulk=True, dry_run=True) as runs:  # It refuses a memory that could not store the lessons.
         unread = list(_unread(runs.store, conversations))
+        erasures = runs.store.erasures.all()
     batches = [batch for tries in _tries_of_each_task(unread) for batch in _batches(tries)]
-    return Plan(len(conversations), len(conversations) - len(unread), batches, concurrency)
+    return Plan(len(conversations), len(conversations) - len(unread), batches, concurrency, erasures)
 
 
 def _unread(store: Store, conversations: Sequence[Conversation]) -> Iterator[Conversation]:

@@ -52,6 +52,8 @@ class Store(Shelf[Lesson]):
         self.links = Links(database, f"{self.ns}:lessons")
         self.logs_read = Keys(database, f"{self.ns}:logs")
         """A digest of each logged conversation that has been learned from, even if its run has gone since."""
+        self.erasures = Keys(database, key_of(namespace, "erasures"))
+        """The time of each `erase`, by which long work knows that it must store no more."""
         self._called_off = Keys(database, key_of(namespace))
 
     def reading(self) -> AbstractContextManager[None]:
@@ -192,6 +194,7 @@ class Store(Shelf[Lesson]):
 
     def erase(self) -> None:
         """Delete every row that has the namespace's name."""
+        self.erasures.add(now().isoformat())
         self.erase_indexes()
         self.examples.erase_indexes()
         for table in (*TABLES_BY_NAMESPACE, "reflexion_links", "reflexion_keys"):
