@@ -9,7 +9,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import BaseModel
 
 from langgraph_reflexion import MockLLM, ModelProfile, ReflexionOptions, RunError, Support, create_reflexion_graph
-from langgraph_reflexion.research.rendering import caveat
+from langgraph_reflexion.research.caveats import caveat
 from tests.scripted import CONFIRMED, DRAFT, PARIS, TASK, capable, prompt, reply, review, search
 
 ANSWER = "Paris is the capital [1]."

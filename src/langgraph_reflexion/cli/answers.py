@@ -5,9 +5,9 @@ from pathlib import Path
 from ..core.records import Claim, Run
 from ..core.sources import Source
 from ..core.text import one_line
-from ..research.claims.quotes import place_of, quoted_source
+from ..research.caveats import caveat
 from ..research.claims.splitting import failed
-from ..research.rendering import assumed_reading, caveat, cited_sources, markdown_parser, nearby_sources
+from .rendering import assumed_reading, cited_sources, markdown_parser, nearby_sources, place_of, quoted_source
 from .terminal import say, say_markdown, say_with_link
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from ..core.records import Claim, Run
 from ..core.sources import Source
+from ..research.caveats import caveat
 from ..research.citations.markers import citations_in
 from ..research.citations.references import cited_ids
-from ..research.claims.quotes import place_of, quoted_source
 from ..research.claims.splitting import failed, statements_in
-from ..research.rendering import assumed_reading, caveat, cited_sources, markdown_parser, nearby_sources
+from .rendering import assumed_reading, cited_sources, markdown_parser, nearby_sources, place_of, quoted_source
 
 _STYLE = """
 body { font: 17px/1.55 system-ui, sans-serif; color: #1f2937; background: #fff; max-width: 46em; margin: 1.5em auto;

@@ -8,7 +8,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
 
 from ..core.errors import RunError
-from ..research.rendering import caveat
+from ..research.caveats import caveat
 from ..runtime.internals import Graph
 from ..runtime.state import State
 from ..runtime.steps import Steps, invoke, run_async, run_sync

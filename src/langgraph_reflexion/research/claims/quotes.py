@@ -106,43 +106,6 @@ def with_quote(claim: Claim, quote: str, sources: Sequence[Source]) -> Claim:
     return claim
 
 
-def quoted_source(claim: Claim, sources: Sequence[Source]) -> Source | None:
-    """The first of a claim's cited sources that has its quote."""
-    if not claim["quote"]:
-        return None
-    for source_id in claim["sources"]:
-        for source in sources:
-            if source["id"] == source_id and claim["quote"] in source["content"]:
-                return source
-    return None
-
-
-def place_of(source: Source, claim: Claim | None = None) -> str:
-    """Where to find a source, or a claim's quote in it, such as `guide.md:12-30` or `paper.pdf p. 4`."""
-    url = source["url"]
-    if not url:
-        return ""
-    lines = claim.get("lines") if claim else source.get("lines")
-    if lines:
-        distinct_lines = dict.fromkeys(lines)
-        return f"{url}:{'-'.join(map(str, distinct_lines))}"
-    metadata = source.get("metadata", {})
-    if "slide" in metadata:
-        return f"{url} slide {metadata['slide']}"
-    if "sheet" in metadata:
-        return f"{url} {metadata['sheet']}{_row_range(metadata.get('rows'))}"
-    if source.get("page") is None:
-        return url
-    return f"{url} p. {metadata.get('page_label', source['page'])}"
-
-
-def _row_range(rows: object) -> str:
-    if not isinstance(rows, list) or len(rows) != 2:
-        return ""
-    first, last = rows
-    return f" rows {first}-{last}"
-
-
 def _with_location(claim: Claim, source: Source) -> Claim:
     """The claim with the lines or the page at which its quote stands in the source's file, if the source has either."""
     if "lines" in source:

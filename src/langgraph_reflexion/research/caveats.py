@@ -1,42 +1,12 @@
-"""What the terminal and the web page both show of a run."""
-
-from markdown_it import MarkdownIt
+"""The doubts about an answer, in words for its reader."""
 
 from ..core.prompts import NOT_ANSWERED
 from ..core.records import Run
-from ..core.sources import Source
 from ..core.text import one_line, shorten
-from .citations.references import cited_ids
 from .claims.splitting import failed
-from .state import failed_tools, notes_of
+from .state import failed_tools
 
-_NEARBY_SOURCES = 3
 _NAMED_CLAIMS = 3
-
-
-def markdown_parser() -> MarkdownIt:
-    """Raw HTML and character references stay text, and no picture is fetched."""
-    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(["entity", "image"])
-
-
-def cited_sources(run: Run) -> list[Source]:
-    cited = cited_ids(run["references"])
-    return [source for source in run["sources"] if source["id"] in cited]
-
-
-def nearby_sources(run: Run) -> list[Source]:
-    """For an answer that cites nothing: the best of what it was written from."""
-    by_id = {source["id"]: source for source in run["sources"]}
-    shown = notes_of(run).get("shown") or list(by_id)
-    return [by_id[number] for number in shown[:_NEARBY_SOURCES]]
-
-
-def assumed_reading(run: Run) -> str:
-    """How a follow-up was understood, if that is not as it was written."""
-    reading = notes_of(run).get("read_as")
-    if not reading or reading == run["task"]:
-        return ""
-    return f"Read as: {reading}"
 
 
 def caveat(run: Run) -> str:
