@@ -1,14 +1,10 @@
-"""What it costs, in processor time, to index real PDFs and to follow a folder of 10,000 files. Searches are by words."""
+"""What it costs, in processor time, to index and follow a folder of 10,000 files. Searches are by words."""
 
-import argparse
 import statistics
 import tempfile
 import time
-import warnings
 from collections.abc import Callable
 from pathlib import Path
-
-import pypdfium2
 
 from benchmarks.limits import line
 from langgraph_reflexion import LocalSearch
@@ -20,16 +16,6 @@ def seconds(action: Callable[[], object]) -> float:
     started = time.process_time()
     action()
     return time.process_time() - started
-
-
-def index_pdfs(paths: list[Path]) -> None:
-    warnings.simplefilter("ignore")  # A cover may be a picture.
-    LocalSearch(min(paths, key=lambda path: path.stat().st_size))  # The imports.
-    pages = {path: len(pypdfium2.PdfDocument(path)) for path in paths}
-    spent = {path: seconds(lambda path=path: LocalSearch(path)) for path in paths}
-    for path in paths:
-        print(f"| {path.name} | {pages[path]} pages | {pages[path] / spent[path]:.0f} a second |")
-    print(f"| All | {sum(pages.values())} pages | {sum(pages.values()) / sum(spent.values()):.0f} a second |")
 
 
 def follow_folder(folder: Path) -> None:
@@ -55,12 +41,6 @@ def follow_folder(folder: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pdfs", nargs="*", type=Path, help="with none, the folder is measured")
-    pdfs = parser.parse_args().pdfs
-    if pdfs:
-        index_pdfs(pdfs)
-        return
     with tempfile.TemporaryDirectory() as folder:
         follow_folder(Path(folder))
 

@@ -5,7 +5,6 @@ import ast
 import multiprocessing
 import random
 import re
-import sqlite3
 import statistics
 import sysconfig
 import tempfile
@@ -13,7 +12,6 @@ import time
 import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +19,6 @@ from typing import Any
 import numpy as np
 from langchain_core.embeddings import Embeddings
 
-from benchmarks.process import peak_megabytes
 from langgraph_reflexion import Memory
 from langgraph_reflexion.memory.store.records import Episode, TaskRecord, now
 
@@ -29,7 +26,7 @@ SIZE = 100_000
 
 
 def texts(seed: int) -> Iterator[str]:
-    """Lessons spliced from the standard library's docstrings: technical English with its real word frequencies."""
+    """Sentences spliced from the standard library's docstrings: technical English with its real word frequencies."""
     docs = [
         ast.get_docstring(node) or ""
         for path in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
@@ -54,48 +51,13 @@ class Instant(Embeddings):
         return [self.embed_query(text) for text in texts]
 
 
-def median_ms(
-    action: Callable[[Any], Any], inputs: Iterable[Any], clock: Callable[[], float] = time.perf_counter
-) -> float:
+def median_ms(action: Callable[[Any], Any], inputs: Iterable[Any], clock: Callable[[], float]) -> float:
     times = []
     for given in inputs:
         started = clock()
         action(given)
         times.append(1000 * (clock() - started))
     return statistics.median(times)
-
-
-def recall_in_new_process(path: str, queries: list[str]) -> tuple[float, int]:
-    with Memory(path, embeddings=Instant()) as memory:
-        memory.recall(queries[0])
-        ms = median_ms(lambda query: memory.recall(query, task_type="type 3"), queries)
-    return ms, peak_megabytes()
-
-
-def size(folder: str, postgres: str | None) -> None:
-    from langgraph.store.base import PutOp
-    from langgraph.store.sqlite import SqliteStore
-
-    if not hasattr(sqlite3.Connection, "enable_load_extension"):
-        raise SystemExit("SqliteStore needs a Python whose sqlite3 loads extensions, such as Debian's.")
-    source = texts(0)
-    lessons, queries = [next(source) for _ in range(SIZE)], [next(source) for _ in range(30)]
-    with Memory(path := f"{folder}/ours.db") as memory:
-        for count, text in enumerate(lessons, 1):
-            memory.add(text, task_type=f"type {count % 20}")
-            if count in {1_000, SIZE}:
-                fresh = [next(source) for _ in range(400)]
-                add = median_ms(lambda new: memory.add(new, task_type="type 3"), fresh[:200])
-                propose = median_ms(lambda new: memory.propose(new, task_type="type 3"), fresh[200:])
-                print(f"At {count:,} lessons: add {add:.2f} ms, propose {propose:.2f} ms", flush=True)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        ms, megabytes = pool.submit(recall_in_new_process, path, queries).result()
-    with SqliteStore.from_conn_string(f"{folder}/theirs.db", index={"dims": 384, "embed": Instant()}) as store:
-        store.setup()
-        for start in range(0, SIZE, 1000):
-            store.batch([PutOp(("lessons",), str(n), {"text": lessons[n]}) for n in range(start, start + 1000)])
-        theirs = median_ms(lambda query: store.search(("lessons",), query=query, limit=3), queries[:10])
-    print(f"Recall {ms:.1f} ms in {megabytes} MB; SqliteStore {theirs:.0f} ms; {theirs / ms:.1f} times faster")
 
 
 def fill(memory: Memory, count: int, source: Iterator[str]) -> list[str]:
@@ -234,7 +196,7 @@ def harm(folder: str, postgres: str | None) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (size, examples, undoing, writers, harm)}
+    parts = {part.__name__: part for part in (examples, undoing, writers, harm)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--postgres", metavar="URL", help="also run `undoing` and `writers` there")
