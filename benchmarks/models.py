@@ -27,7 +27,7 @@ def main() -> None:
     parser.add_argument("model")
     args = parser.parse_args()
     llm = ChatEmbedded(args.model, seed=0).load()
-    report("Banking77", llm, banking(args.data, tuning=True), 20)
+    report("Banking77", llm, banking(args.data), 20)
     report("GeoQuery", llm, geo(args.data, tuning=True), 10)
     print(f"Peak memory: {peak_megabytes():,} MB")
 

@@ -49,7 +49,7 @@ Row = dict[str, Any]
 
 
 def questions_of(data: Path, name: str, tuning: bool) -> list[Row]:
-    """Nothing is tuned on the questions that are reported."""
+    """The questions for tuning are apart from those that are reported."""
     if name == MANUAL:
         rows = rows_of(Path(__file__).with_name("manual_answers.jsonl"))
         return rows[REPORTED_OF_MANUAL:] if tuning else rows[:REPORTED_OF_MANUAL]

@@ -1,4 +1,4 @@
-"""Two public streams of tasks: Banking77's messages and GeoQuery's questions. Each has a separate part for tuning."""
+"""Two public streams of tasks: Banking77's messages and GeoQuery's questions. GeoQuery has a separate part for tuning."""
 
 import json
 import random
@@ -34,10 +34,10 @@ def rows_of(path: Path) -> list[Any]:
     return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
-def banking(data: Path, tuning: bool) -> Stream:
+def banking(data: Path) -> Stream:
     rows = rows_of(data / "banking77.jsonl")
     drawn = random.Random(0).sample(sorted({row["expected"] for row in rows}), 40)
-    queues = sorted(drawn[20:] if tuning else drawn[:20])
+    queues = sorted(drawn[20:])
 
     def check_for(gold: str) -> Callable[[str], VerificationResult]:
         return lambda answer: VerificationResult(
