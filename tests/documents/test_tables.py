@@ -106,12 +106,82 @@ def test_each_table_on_a_sheet_has_its_own_header_and_caption(write, header, row
 
 
 @pytest.mark.parametrize("write", [write_sheet, write_csv])
+@pytest.mark.parametrize("value", [5, "-", "n/a", "3 kg", "TBD", "on request", "USD 4", "k. A.", 1999])
+def test_a_blank_row_alone_starts_no_table(write, value):
+    rows = [["Item", "Price"], ["Nail", 1], ["Bolt", 2], [], ["Odd", value], *([f"Pin{n}", n] for n in range(200))]
+    assert "Price" in best(write(rows), "Pin150")["content"].split("\n")[0]
+
+
+@pytest.mark.parametrize("write", [write_sheet, write_csv])
 @pytest.mark.parametrize(
-    "after_blank", [["Odd", 5], ["Odd", "n/a"], ["Odd", "-"], ["Odd", "3 kg"], ["Odd", "TBD"], ["Total", 99]]
+    ("first", "second", "value"),
+    [
+        (["Region", "2022-01", "2022-02"], ["Region", "2023-01", "2023-02"], 7),
+        (["Region", "Q1 2022", "Q2 2022"], ["Area", "1Q23", "2Q23"], 7),
+        (["", "2021/22", "2022/23"], ["", "2023/24", "2024/25"], 7),
+        (["Product", "Price", "Stock"], ["Client", "% paid", "# of orders"], 7),
+        (["Product", "Weight", "Load"], ["Client", "Height", "Reach"], "7 cm"),
+    ],
 )
-def test_a_blank_row_alone_starts_no_table(write, after_blank):
-    rows = [["Item", "Price"], ["Nail", 1], ["Bolt", 2], [], after_blank, *([f"Pin{n}", n] for n in range(200))]
-    assert "Price" in shown(write(rows), "Pin150")
+def test_a_further_header_may_hold_dates_and_signs(write, first, second, value):
+    rows = [first, ["North", value, value], ["South", value, value], [], second]
+    text = shown(write([*rows, *([f"Place{n}", value, value] for n in range(150))]), "Place140")
+    assert second[1] in text and first[1] not in text
+
+
+@pytest.mark.parametrize(
+    ("write", "first", "gap", "second"),
+    [
+        (write_sheet, [["Name", "Town"], ["Ann", "Oban"]], [[]], [["Dish", "Cuisine"], ["Pho", "Viet"]]),
+        (write_csv, [["Name", "Town"], ["Ann", "Oban"]], [[]], [["Dish", "Cuisine"], ["Pho", "Viet"]]),
+        (write_sheet, [["Product", "Price"], ["Nail", 1]], [[]], [["Client", "% paid"], ["Ann", 30]]),
+        (write_sheet, [["Weight", 1], ["Near", 4]], [[]], [["Size", 500], ["Far", 30]]),
+        *(
+            (write, [["Product", "Price"], ["Nail", 1]], [], [["Client", "Age"], ["Ann", 30]])
+            for write in (write_sheet, write_csv, write_word, write_html, write_markdown)
+        ),
+    ],
+)
+def test_a_row_that_may_be_a_header_is_shown_under_the_header(write, first, gap, second):
+    header, (name, value) = second
+    rows = [*first, first[1], *gap, header, *([f"{name}{n}", value] for n in range(200))]
+    lines = [line for line in best(write(rows), f"{name}150")["content"].split("\n") if "---" not in line]
+    assert first[0][0] in lines[0] and header[0] in lines[1]
+
+
+@pytest.mark.parametrize("write", [write_sheet, write_csv, write_word, write_html, write_markdown])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["Ann", 1], ["Odd", "absent"], ["Bob", 2]],
+        [["Ann", 1], ["Feature", "Basic"], ["Bob", 2]],
+        [["Ann", "20 for each of them"], ["Odd", "The whole room"], ["Bob", "30% of the room"]],
+        [["Seats", 1], ["Audit", "Yes"], ["Guests", 2], ["Odd", "Email"], ["Tickets", 3]],
+        [Across(["Limits"]), ["Seats", 1], Across(["Help"]), ["Odd", "Email"], ["Audit", "Yes"]],
+    ],
+)
+def test_words_among_figures_are_left_alone(write, rows):
+    text = shown(write([["Feature", "Basic"], *rows, *([f"Pin{n}", n] for n in range(200))]), "Pin150")
+    assert text.count("Basic") == 1 and "Odd" not in text
+
+
+@pytest.mark.parametrize("write", [write_sheet, write_csv])
+def test_a_row_in_doubt_displaces_no_group(write):
+    rows = [["Drug", "Dose"], ["Children"], ["Aspirin", 1], [], ["Odd", "ask"], *([f"Pin{n}", n] for n in range(200))]
+    assert "Children" in shown(write(rows), "Pin150")
+
+
+@pytest.mark.parametrize("write", [write_sheet, write_csv])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[1, "Aspirin", 9], [2, "Codeine", 2], [], ["Children"]],
+        [["", "Adults"], [1, "Aspirin", 9], [2, "Codeine", 2], ["", "Children"]],
+    ],
+)
+def test_a_group_is_named_after_a_blank_row_or_as_the_first_was(write, rows):
+    text = shown(write([["No", "Drug", "Dose"], *rows, *([n, f"Pin{n}", n] for n in range(200))]), "Pin150")
+    assert "Children" in text and "Dose" in text and "Adults" not in text
 
 
 @pytest.mark.parametrize("write", [write_sheet, write_word, write_html, write_csv, write_markdown])

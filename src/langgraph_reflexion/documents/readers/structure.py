@@ -10,8 +10,9 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from mdit_py_plugins.front_matter import front_matter_plugin
 
+from .breaks import repeated_rows
 from .document import Block
-from .rows import Row, group_names
+from .rows import Row
 
 # What the parser takes for a heading is only a paragraph above a rule if it is longer than these.
 _HEADING_LINES = 2
@@ -52,9 +53,13 @@ def markdown_blocks(lines: Sequence[str]) -> Iterator[Block]:
 
 def _table(lines: Sequence[str], start: int, end: int) -> Block:
     body_start = start + 2
-    rows = [line.strip().removeprefix("|").removesuffix("|").split("|") for line in lines[body_start:end]]
-    groups = group_names([Row([cell.strip() for cell in cells]) for cells in rows])
+    groups = repeated_rows(_row(lines[start]), [_row(line) for line in lines[body_start:end]])
     return Block(start, end, header_lines=2, group_lines=tuple(body_start + row for row in groups))
+
+
+def _row(line: str) -> Row:
+    cells = line.strip().removeprefix("|").removesuffix("|").split("|")
+    return Row([cell.strip() for cell in cells])
 
 
 def _is_heading(text: Token, line_count: int) -> bool:

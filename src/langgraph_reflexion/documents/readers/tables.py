@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, zip_longest
 
 from ...core.text import one_line
+from .breaks import repeated_rows
 from .document import Document, Span, title_block
-from .rows import Row, Table, group_names, tables_in_grid, tables_on_sheet
+from .headers import Table, tables_in_grid, tables_on_sheet
+from .rows import Row
 
 LONGEST_ROW = 2_000
 _LONGEST_SHORT_FIELD = LONGEST_ROW // 4
@@ -65,7 +67,7 @@ def _add_table(document: Document, table: Table) -> list[Span]:
             return spans + _add_text(document, " ".join(header.values), header.span)
         return spans + _add_rows(document, header, [], [])
 
-    groups = set(group_names(table.body))
+    groups = set(repeated_rows(table.header[-1], table.body))
     open_group: list[Row] = []
     texts = [_text(row) for row in table.body]
     for is_too_long, run in groupby(range(len(texts)), lambda number: len(texts[number]) > LONGEST_ROW):
