@@ -5,6 +5,7 @@ Rows are fused into one header only where the file has merged cells, or marks th
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise, takewhile, zip_longest
 from typing import NamedTuple
 
@@ -55,12 +56,17 @@ def _table(rows: Sequence[Row], start: int, end: int) -> Table:
 
 def _runs(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
     """Cut before each further header and its notes."""
+
+    @lru_cache(maxsize=1)
+    def header_and_body_start(start: int, end: int) -> tuple[Row, int]:
+        top = rows[start:end]
+        header_start = _header_start(top)
+        return top[header_start], start + _header_end(top, header_start)
+
     start = 0
     for place in breaks_in(rows):
-        top = rows[start : min(place.last + 1, start + _ROWS_SEARCHED_FOR_HEADER)]
-        header_start = _header_start(top)
-        body_start = start + _header_end(top, header_start)
-        if body_start <= place.last and role_after(place, top[header_start], body_start) == "header":
+        header, body_start = header_and_body_start(start, min(place.last + 1, start + _ROWS_SEARCHED_FOR_HEADER))
+        if body_start <= place.last and role_after(place, header, body_start) == "header":
             # Rows of one value are the first table's up to a blank row, and all the second's if there is none.
             cut = place.first_after_blank or place.last + 1
             yield rows[start:cut]
