@@ -155,3 +155,10 @@ def test_within_needs_a_glob(globs):
 def test_a_terminals_colours_are_left_out(name, encoding):
     line = "\x1b[1;31mÉCHEC\x1b[0m\x1b(B \x1b]8;;file:///pump\x07pump\x1b]8;;\x07 \x1b[2Kstopped\n"
     assert index(name, line * 2, encoding).invoke("echec")[0]["content"] == "ÉCHEC pump stopped\nÉCHEC pump stopped"
+
+
+def test_a_folder_with_nothing_to_read_names_the_cause():
+    Path("logs").mkdir()
+    Path("logs/build.log").write_text("The build passed.")
+    with pytest.warns(UserWarning), pytest.raises(ConfigError, match=r"build\.log is of a type that is not indexed"):
+        LocalSearch("logs")

@@ -1,5 +1,6 @@
 """Each value stays under its own header, in its own group, whatever the format."""
 
+import random
 from pathlib import Path
 
 import docx
@@ -7,6 +8,9 @@ import openpyxl
 import pytest
 
 from langgraph_reflexion import LocalSearch
+from langgraph_reflexion.documents.readers.chunks import chunks_of
+from langgraph_reflexion.documents.readers.document import File
+from langgraph_reflexion.documents.readers.formats import read
 from tests.documents.reading import best, row_of
 
 
@@ -266,3 +270,102 @@ def test_every_part_of_a_long_table_has_its_caption():
 def test_whatever_an_html_cell_holds_stays_in_its_column(header, cell):
     hit = best("a.html", "Gold", f"<table><tr>{header}<tr><td>Gold<td>{cell}<tr><td>Free<td>No</table>")
     assert row_of(hit, "Gold") == {"Plan": "Gold", "Backups": "Yes"}
+
+
+EVERY_WRITER = [write_sheet, write_csv, write_word, write_html]
+
+
+def cells_in(hit):
+    lines = [line for line in hit["content"].split("\n") if "---" not in line]
+    return [[cell.strip() for cell in line.strip("|").replace(",", "|").split("|")] for line in lines]
+
+
+@pytest.mark.parametrize("write", EVERY_WRITER)
+@pytest.mark.parametrize(
+    "top",
+    [
+        [["Town", "Rain", "Heat", "Wind", "Cost"], ["", "mm", "°C", "km/h", "£000"]],
+        [["Town", "Rent", "Rates", "Pay", "Cost"], ["Unit", "£000", "£000", "£000", "£000"]],
+        [["Town", "Rain", "Heat", "Wind", "Cost"], ["", "", "", "km/h", ""]],
+        [["Town", "Men", "", "Women", ""], ["", "In work", "Out", "In work", "Out"]],
+        [["", "Men", "Men", "Women", "Women"], ["", "Young", "Old", "Young", "Old"], ["", "%", "kg", "%", "kg"]],
+    ],
+)
+def test_units_and_further_names_are_repeated_and_not_fused(write, top):
+    rows = [*top, *([f"Place{n}", n, n, n, n] for n in range(150))]
+    assert cells_in(best(write(rows), "Place140"))[: len(top)] == top
+
+
+def test_a_markdown_table_repeats_its_units():
+    text = shown(write_markdown([["Town", "Rain"], ["", "mm"], *([f"Place{n}", n] for n in range(200))]), "Place150")
+    assert "|  | mm |" in text
+
+
+def pivot():
+    rows = [["Region", "Town", "Shop", "Sold"]]
+    for region in ("North", "South"):
+        for town in ("Ayr", "Rye"):
+            rows += [[region * (town == "Ayr"), f"{region}{town}", "first", 1]]
+            rows += [["", "", f"{region}{town}{n}", 1] for n in range(80)]
+    return rows
+
+
+@pytest.mark.parametrize("write", EVERY_WRITER)
+def test_a_pivot_tables_row_keeps_the_names_that_it_leaves_blank(write):
+    rows = cells_in(best(write(pivot()), "SouthRye60"))
+    assert [row[:2] for row in rows[1:] if any(row[:2])] == [["South", "SouthAyr"], ["", "SouthRye"]]
+
+
+@pytest.mark.parametrize("write", [write_sheet, write_csv])
+def test_a_row_after_a_blank_may_end_the_group(write):
+    rows = [["Item", "Worth"], ["Fixed assets"], ["Land", 1], ["Total", 1], [], ["Current assets", 99]]
+    assert "Current assets" in shown(write([*rows, *([f"Pin{n}", n] for n in range(200))]), "Pin150")
+
+
+@pytest.mark.parametrize("write", [write_sheet, write_csv])
+@pytest.mark.parametrize("first_group", [[], [["Head office"]]])
+def test_a_list_of_words_under_a_title_keeps_its_header_in_each_group(write, first_group):
+    rows = [["Staff"], [], ["Name", "Town"], *first_group, ["Ann", "Oban"], ["Bob", "Ayr"], [], ["Branches"]]
+    hit = best(write([*rows, *([f"Clerk{n}", "Rye"] for n in range(200))]), "Clerk150")
+    header, group = cells_in(hit)[:2]
+    assert (header, group[0]) == (["Name", "Town"], "Branches")
+
+
+@pytest.mark.parametrize("rows", [20, 200])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "{0}<p>Table 1: 2022</p>{1}<p>Table 2: 2023</p>{2}<p>Table 3: 2024</p>",
+        "<p>The results follow.</p>{0}<p>Table 1: 2022</p>{1}<p>Table 2: 2023</p>{2}<p>Table 3: 2024</p>",
+        "<p>Table 1: 2022</p>{0}<p>Table 2: 2023</p>{1}<p>Table 3: 2024</p>{2}<p>Table 4 is lost.</p>",
+        "{0}<p>In 2023</p>{1}<p>In 2024</p>{2}<p>Ask for more.</p>",
+        "<figure>{1}<figcaption>In 2023</figcaption></figure><figure>{2}<figcaption>In 2024</figcaption></figure>{0}",
+    ],
+)
+def test_a_caption_goes_with_its_own_table_from_above_or_below(page, rows):
+    tables = [
+        "<table><tr><th>Ship<th>Tons" + "".join(f"<tr><td>{name}{n}<td>{n} long tons" for n in range(rows)) + "</table>"
+        for name in ("Barge", "Ketch", "Sloop")
+    ]
+    Path("a.html").write_text(page.format(*tables))
+    text = shown("a.html", f"Ketch{rows - 1}")
+    assert "2023" in text and "2022" not in text and "2024" not in text
+
+
+@pytest.mark.parametrize("write", [write_sheet, write_csv, write_html])
+def test_a_table_that_is_read_in_full_has_each_row_once(write):
+    (whole,) = LocalSearch(write(pivot())).whole_for("List all that each shop sold", 20_000)
+    assert cells_in(whole) == [list(map(str, row)) for row in pivot()]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_layout_loses_a_value(seed):
+    chance = random.Random(seed)
+    forms = ["", "", "w{}x", "W{}x", "7{}", "{} kg", "Name"]
+    rows = [
+        [chance.choice(forms).format(f"{row:03}{column}") for column in range(chance.choice([0, 1, 4, 4, 4]))]
+        for row in range(150)
+    ]
+    file = File("a.csv", Path(write_csv(rows)).read_bytes())
+    text = "\n".join(chunk.content for document in read(file) for chunk in chunks_of(document))
+    assert [cell for row in rows for cell in row if cell not in text] == []

@@ -72,10 +72,10 @@ class LocalSearch(BaseTool):
             _warn_of_skipped(self._index.read(Lookup.faults))
             if self._index.read(Lookup.is_empty):
                 roots = ", ".join(map(str, folders.roots)) or "an empty list of paths"
-                raise ConfigError(
-                    f"Found no text to search in {roots}. "
-                    "Hidden files, and those that a .gitignore names, are left out."
+                reason = next(
+                    iter(self.skipped.values()), "Hidden files, and those that a .gitignore names, are left out."
                 )
+                raise ConfigError(f"Found no text to search in {roots}. {reason}")
         except BaseException:
             self._index.close()
             raise

@@ -8,7 +8,7 @@ from .entries import Entry
 
 APPLICATION_ID = 0x52464C58
 """It marks an SQLite file as one of our indexes."""
-FORMAT = 4
+FORMAT = 5
 """Raise it when passages or their terms change. An index is only a cache, so an older one is rebuilt."""
 _SCHEMA = """
 CREATE TABLE settings (value TEXT);

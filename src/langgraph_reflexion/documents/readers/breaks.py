@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise, starmap
 from typing import Literal
 
-from .rows import Form, Row, blank_rows_between, form_of, group_names, share_a_figure_column
+from .rows import Form, Row, blank_rows_between, form_of, share_a_figure_column
 
 _ROWS_ABOVE = 5
 _ROWS_BELOW = 2
@@ -45,21 +45,6 @@ def breaks_in(rows: Sequence[Row]) -> Iterator[Break]:
             yield Break(rows, last, number)
 
 
-def repeated_rows(header: Row, body: Sequence[Row]) -> list[int]:
-    """The positions of the rows that later passages repeat: each group's name, and each row that may be a header.
-
-    A passage repeats only the latest run of these, so a row in doubt is left out where it would displace a group's name.
-    """
-    names = set(group_names(body))
-    first_name = min(names, default=len(body))
-    in_doubt = []
-    for place in breaks_in(body):
-        displaces_name = first_name < place.next and place.next - 1 not in names
-        if not displaces_name and role_after(place, header, body_start=0) != "data":
-            in_doubt.append(place.next)
-    return sorted([*names, *in_doubt])
-
-
 def role_after(place: Break, header: Row, body_start: int) -> Role:
     """What the row after a break is. `header` and `body_start` are those of the table before it."""
     rows = place.rows
@@ -68,7 +53,7 @@ def role_after(place: Break, header: Row, body_start: int) -> Role:
         header=header,
         above=rows[max(body_start, place.last + 1 - _ROWS_ABOVE) : place.last + 1],
         below=rows[place.next + 1 : place.next + 1 + _ROWS_BELOW],
-        follows_blank=place.first_after_blank is not None,
+        blank_rows=sum(starmap(blank_rows_between, pairwise(rows[place.last : place.next + 1]))),
         table_has_groups=len(rows[body_start].values) == 1,
     )
     if not candidate.below:
@@ -99,8 +84,12 @@ class _Candidate:
     header: Row
     above: Sequence[Row]
     below: Sequence[Row]
-    follows_blank: bool
+    blank_rows: int
     table_has_groups: bool
+
+    @property
+    def follows_blank(self) -> bool:
+        return self.blank_rows > 0
 
     @property
     def is_set_apart(self) -> bool:
@@ -143,7 +132,7 @@ class _Candidate:
 def _role_inside_table(candidate: _Candidate) -> Role:
     """Nothing sets the row apart from the table, so it never starts another."""
     interrupts_figures = share_a_figure_column(candidate.above[-1], candidate.below[0])
-    if not interrupts_figures or candidate.table_mixes_words_and_figures:
+    if not interrupts_figures or candidate.row.has_merged_cell or candidate.table_mixes_words_and_figures:
         return "data"
     is_further_header = candidate.is_written_like_header and candidate.row.cells != candidate.header.cells
     return "in doubt" if candidate.names_of_figures and is_further_header else "data"
@@ -158,7 +147,7 @@ def _role_among_figures(candidate: _Candidate) -> Role:
 def _role_among_words(candidate: _Candidate) -> Role:
     if candidate.below[0].figures or candidate.table_has_groups or not candidate.follows_blank:
         return "data"
-    return "header" if candidate.is_set_apart else "in doubt"
+    return "header" if candidate.blank_rows > 1 else "in doubt"
 
 
 def _style(text: str) -> tuple[Form, bool, bool, bool]:

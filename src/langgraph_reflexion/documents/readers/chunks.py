@@ -3,12 +3,14 @@
 A chunk's text is as it was written, and its title is made of every heading above it.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from ...core import limits
 from ...core.text import one_line, pieces
+from .captions import caption_in, captions_below
 from .document import Block, Document
 from .tables import LONGEST_ROW
 
@@ -16,7 +18,6 @@ _TARGET_CHARS = 800
 _LEAST_PART_CHARS = _TARGET_CHARS // 4
 _UNSPLIT_CHARS = 1_200  # A section or block up to this size is never split.
 _UNSPLIT_CODE_CHARS = 2_000
-_LONGEST_CAPTION = 120
 
 
 class Chunk(NamedTuple):
@@ -27,7 +28,7 @@ class Chunk(NamedTuple):
     start: int
     end: int
     repeated_chars: int = 0
-    """How many characters at the start are a table's header and group, which an earlier chunk has too."""
+    """How many characters at the start are a table's header and other rows, which an earlier chunk has too."""
 
 
 def chunks_of(document: Document) -> Iterator[Chunk]:
@@ -67,12 +68,14 @@ def _split_section(lines: Sequence[str], blocks: list[Block], title: str) -> Ite
     if _chars(lines, blocks) <= _UNSPLIT_CHARS:
         yield from _as_one_chunk(lines, blocks, title)
         return
+    captions = captions_below(lines, blocks)
     group: list[Block] = []
     for block in blocks:
         longest_unsplit = _UNSPLIT_CODE_CHARS if block.is_code else _UNSPLIT_CHARS
-        if _chars(lines, [block]) > longest_unsplit:
+        if _chars(lines, [block]) > longest_unsplit or (block.is_table and block in captions):
+            line_above = caption_in(lines, group[-1]) if block.is_table and group else ""
             yield from _as_one_chunk(lines, group, title)
-            yield from _split_block(lines, block, _with_caption(title, lines, group, block))
+            yield from _split_block(lines, block, _with_caption(title, captions.get(block, line_above)))
             group = []
             continue
         if group and _chars(lines, [*group, block]) > _TARGET_CHARS:
@@ -83,14 +86,8 @@ def _split_section(lines: Sequence[str], blocks: list[Block], title: str) -> Ite
     yield from _as_one_chunk(lines, group, title)
 
 
-def _with_caption(title: str, lines: Sequence[str], before: Sequence[Block], block: Block) -> str:
-    """The short line above a table says what its figures are, so it goes into the title of each part."""
-    if not block.is_table or not before or before[-1].is_code or before[-1].is_list or before[-1].is_table:
-        return title
-    caption = one_line(" ".join(lines[before[-1].start : before[-1].end])).removesuffix(":")
-    if len(caption) > _LONGEST_CAPTION or caption in title:
-        return title
-    return title_of([title, caption])
+def _with_caption(title: str, caption: str) -> str:
+    return title if caption in title else title_of([title, caption])
 
 
 def _leads_into(lines: Sequence[str], previous: Block, block: Block) -> bool:
@@ -117,12 +114,24 @@ def _as_one_chunk(lines: Sequence[str], blocks: Sequence[Block], title: str) -> 
     return [Chunk(title, "\n".join(lines[start:end]).rstrip(), start, end)]
 
 
+def _leaders(lines: Sequence[str], block: Block) -> dict[int, str]:
+    """For each line of a table, the earlier rows that it may depend on."""
+    starts: dict[int, list[int]] = defaultdict(list)
+    for led in block.led_lines:
+        for number in led[1:]:
+            starts[number].append(led.start)
+    return {
+        number: "".join(f"{lines[start]}\n" for start in dict.fromkeys(leading)) for number, leading in starts.items()
+    }
+
+
 def _split_block(lines: Sequence[str], block: Block, title: str) -> Iterator[Chunk]:
-    """Split a long block, at line ends where it has any. Each part of a table starts with the header and its group."""
+    """Split a long block, at line ends where it has any. Each part of a table starts with the rows that it depends on."""
     body_start = block.start + block.header_lines
     header = "".join(f"{line}\n" for line in lines[block.start : body_start])
     longest_unsplit_line = LONGEST_ROW + 1 if header else _TARGET_CHARS
     group_lines = set(block.group_lines)
+    leaders = _leaders(lines, block)
     group = ""
     lead = header
     text = ""
@@ -139,7 +148,7 @@ def _split_block(lines: Sequence[str], block: Block, title: str) -> Iterator[Chu
             ends_repeated_group = opens_group and lead != header
             if ends_repeated_group or ((is_full or opens_group) and len(text) > _LEAST_PART_CHARS):
                 yield Chunk(title, (lead + text).rstrip(), first_line, last_line + 1, repeated_chars)
-                lead = header + group
+                lead = header + group + leaders.get(number, "")
                 text = ""
                 first_line = number
                 repeated_chars = len(lead)

@@ -68,6 +68,8 @@ class Block:
     """How many of a table's lines are its header."""
     group_lines: tuple[int, ...] = ()
     """The lines of a table that name the group of rows below them."""
+    led_lines: tuple[range, ...] = ()
+    """Each range of a table's lines that may depend on its first."""
 
     @property
     def is_table(self) -> bool:
@@ -77,6 +79,14 @@ class Block:
 def title_block(title: str) -> Block:
     """A document's own title, which stands above all its headings and takes up none of its lines."""
     return Block(0, 0, heading=title)
+
+
+def table_block(start: int, end: int, header_lines: int, group_rows: Iterable[int], led_rows: Iterable[range]) -> Block:
+    """The rows are counted from the first below the header."""
+    body = start + header_lines
+    group_lines = tuple(body + row for row in group_rows)
+    led_lines = tuple(range(body + rows.start, body + rows.stop) for rows in led_rows)
+    return Block(start, end, header_lines=header_lines, group_lines=group_lines, led_lines=led_lines)
 
 
 @dataclass
@@ -97,11 +107,12 @@ class Document:
             start, end = self._append(text.split("\n"))
             self.blocks.append(Block(start, end, is_code=is_code, is_list=is_list))
 
-    def add_table(self, header: str, rows: Iterable[str], group_rows: Iterable[int]) -> None:
+    def add_table(
+        self, header: str, rows: Iterable[str], group_rows: Iterable[int] = (), led_rows: Iterable[range] = ()
+    ) -> None:
         """A row counts as one line, whatever it holds, so that it is never cut."""
         start, end = self._append([header, *rows])
-        group_lines = tuple(start + 1 + row for row in group_rows)
-        self.blocks.append(Block(start, end, header_lines=1, group_lines=group_lines))
+        self.blocks.append(table_block(start, end, 1, group_rows, led_rows))
 
     def add_heading(self, text: str, level: int) -> None:
         if text.strip():

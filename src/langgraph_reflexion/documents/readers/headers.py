@@ -10,6 +10,7 @@ from itertools import pairwise, takewhile, zip_longest
 from typing import NamedTuple
 
 from .breaks import breaks_in, role_after
+from .repeats import subheader_rows
 from .rows import Covered, Row, blank_rows_between, share_a_figure_column
 
 _ROWS_SEARCHED_FOR_HEADER = 20
@@ -20,6 +21,8 @@ class Table(NamedTuple):
     notes: Sequence[Row]
     """What stands above the header. The last of these may be its caption."""
     header: Sequence[Row]
+    subheader: Sequence[Row]
+    """Units or further names, which stay rows of their own."""
     body: Sequence[Row]
 
 
@@ -31,7 +34,10 @@ def tables_on_sheet(rows: Sequence[Row]) -> Iterator[Table]:
         # Rows of merged cells just above the header name groups of its columns.
         while start > 0 and _names_columns_of(run[start - 1], run[start]):
             start -= 1
-        yield _table(run, start, end)
+        if start > 0 and end == start + 1 and _tells_columns_apart(run[start - 1], run[start]):
+            yield _table(run, start - 1, start, subheader_end=end)
+        else:
+            yield _table(run, start, end)
 
 
 def tables_in_grid(rows: Sequence[Row], marked_rows: int) -> Iterator[Table]:
@@ -45,13 +51,14 @@ def tables_in_grid(rows: Sequence[Row], marked_rows: int) -> Iterator[Table]:
         marked_rows = 0
 
 
-def _table(rows: Sequence[Row], start: int, end: int) -> Table:
+def _table(rows: Sequence[Row], start: int, end: int, subheader_end: int = 0) -> Table:
     """The first group's name may stand above the header, where it would pass for the caption of every group."""
-    notes, header, body = rows[:start], rows[start:end], rows[end:]
+    body_start = max(end + subheader_rows(rows[end:]), subheader_end)
+    notes, header, subheader, body = rows[:start], rows[start:end], rows[end:body_start], rows[body_start:]
     has_later_group = any(row.is_banner for row in body[1:-1]) and not body[0].is_banner
     if notes and notes[-1].is_banner and has_later_group:
-        return Table(notes[:-1], header, [notes[-1], *body])
-    return Table(notes, header, body)
+        return Table(notes[:-1], header, subheader, [notes[-1], *body])
+    return Table(notes, header, subheader, body)
 
 
 def _runs(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
@@ -60,8 +67,11 @@ def _runs(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
     @lru_cache(maxsize=1)
     def header_and_body_start(start: int, end: int) -> tuple[Row, int]:
         top = rows[start:end]
+        if sum(len(row.values) > 1 for row in top) == 1:
+            return top[-1], len(rows)  # There is a header, and no body yet.
         header_start = _header_start(top)
-        return top[header_start], start + _header_end(top, header_start)
+        header_end = _header_end(top, header_start)
+        return top[header_start], start + header_end + subheader_rows(top[header_end:])
 
     start = 0
     for place in breaks_in(rows):
@@ -107,6 +117,12 @@ def _header_end(rows: Sequence[Row], start: int) -> int:
     while end + 1 < len(rows) and _names_columns_of(rows[end - 1], rows[end]):
         end += 1
     return end
+
+
+def _tells_columns_apart(upper: Row, header: Row) -> bool:
+    """Whether a header uses a name twice, under a row that has several, as a merged header does once it is saved as CSV."""
+    repeats_a_name = len(set(header.values)) < len(header.values)
+    return repeats_a_name and len(upper.values) > 1 and not blank_rows_between(upper, header)
 
 
 def _names_columns_of(upper: Row, lower: Row) -> bool:

@@ -1,6 +1,7 @@
 """A table's row, the form of its cells, and the rows that name a group."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from .document import Span
@@ -12,7 +13,7 @@ _AROUND_A_FIGURE = " $€£¥₹%()+-−"
 _WITHOUT_SEPARATORS = str.maketrans("", "", ".,' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}")
 
 Form = Literal["empty", "words", "number", "year", "other figure"]
-"""An "other figure" is a date, a time or a number with its unit."""
+"""An "other figure" is a date, a time, a number with its unit, or a unit such as £000."""
 
 
 class Covered(str):
@@ -59,6 +60,7 @@ class Row(NamedTuple):
         return {column: form for column, form in forms if form not in ("empty", "words")}
 
 
+@lru_cache(maxsize=1024)
 def form_of(cell: str) -> Form:
     bare = cell.strip(_AROUND_A_FIGURE)
     if not any(map(str.isalnum, bare)):
@@ -67,7 +69,7 @@ def form_of(cell: str) -> Form:
         return "words"
     if len(cell) == 4 and cell.isdecimal() and cell.startswith(("19", "20")):
         return "year"
-    if bare.translate(_WITHOUT_SEPARATORS).isdecimal():
+    if bare.translate(_WITHOUT_SEPARATORS).isdecimal() and not bare.startswith("000"):
         return "number"
     return "other figure"
 

@@ -10,9 +10,9 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from mdit_py_plugins.front_matter import front_matter_plugin
 
-from .breaks import repeated_rows
-from .document import Block
-from .rows import Row
+from .document import Block, table_block
+from .repeats import led_rows, subheader_rows
+from .rows import Row, group_names
 
 # What the parser takes for a heading is only a paragraph above a rule if it is longer than these.
 _HEADING_LINES = 2
@@ -52,9 +52,11 @@ def markdown_blocks(lines: Sequence[str]) -> Iterator[Block]:
 
 
 def _table(lines: Sequence[str], start: int, end: int) -> Block:
-    body_start = start + 2
-    groups = repeated_rows(_row(lines[start]), [_row(line) for line in lines[body_start:end]])
-    return Block(start, end, header_lines=2, group_lines=tuple(body_start + row for row in groups))
+    rows = [_row(line) for line in lines[start + 2 : end]]
+    subheader = subheader_rows(rows)
+    body = rows[subheader:]
+    names = group_names(body)
+    return table_block(start, end, 2 + subheader, names, led_rows(_row(lines[start]), body, set(names)))
 
 
 def _row(line: str) -> Row:

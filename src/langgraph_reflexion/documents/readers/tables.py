@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, zip_longest
 
 from ...core.text import one_line
-from .breaks import repeated_rows
 from .document import Document, Span, title_block
 from .headers import Table, tables_in_grid, tables_on_sheet
-from .rows import Row
+from .repeats import led_rows
+from .rows import Row, group_names
 
 LONGEST_ROW = 2_000
 _LONGEST_SHORT_FIELD = LONGEST_ROW // 4
@@ -48,12 +48,12 @@ def sheet_documents(title: str, rows: Sequence[Row]) -> Iterator[tuple[Document,
 def _without_empty_columns(table: Table) -> Table:
     if table.header[0].as_written:
         return table
-    used = sorted({column for row in (*table.header, *table.body) for column in row.filled_columns})
+    used = sorted({column for row in (*table.header, *table.subheader, *table.body) for column in row.filled_columns})
 
     def narrowed(rows: Sequence[Row]) -> list[Row]:
         return [row._replace(cells=[row.cells[column] for column in used]) for row in rows]
 
-    return Table(table.notes, narrowed(table.header), narrowed(table.body))
+    return Table(table.notes, narrowed(table.header), narrowed(table.subheader), narrowed(table.body))
 
 
 def _add_table(document: Document, table: Table) -> list[Span]:
@@ -61,13 +61,13 @@ def _add_table(document: Document, table: Table) -> list[Span]:
     spans = []
     for note in table.notes:
         spans += _add_text(document, " ".join(note.values), note.span)
-    header = _joined(table.header)
+    header = _with_subheader(_joined(table.header), table.subheader)
     if not table.body:
         if len(header.as_written) > LONGEST_ROW:
             return spans + _add_text(document, " ".join(header.values), header.span)
         return spans + _add_rows(document, header, [], [])
 
-    groups = set(repeated_rows(table.header[-1], table.body))
+    groups = set(group_names(table.body))
     open_group: list[Row] = []
     texts = [_text(row) for row in table.body]
     for is_too_long, run in groupby(range(len(texts)), lambda number: len(texts[number]) > LONGEST_ROW):
@@ -97,6 +97,16 @@ def _joined(header: Sequence[Row]) -> Row:
     return Row(names, Span(header[0].span.first, header[-1].span.last), f"{_markdown(names)}\n{rule}")
 
 
+def _with_subheader(header: Row, subheader: Sequence[Row]) -> Row:
+    """The rows are written one below the other. Only a row that is written as fields has their names joined."""
+    if not subheader:
+        return header
+    columns = zip_longest(header.cells, *(row.cells for row in subheader), fillvalue="")
+    names = [" ".join(filter(None, column)) for column in columns]
+    text = "\n".join([header.as_written, *map(_text, subheader)])
+    return Row(names, Span(header.span.first, subheader[-1].span.last), text)
+
+
 def _text(row: Row) -> str:
     """A row as a passage shows it. One merged cell is no value of any column, so it is written once, in bold."""
     if row.as_written:
@@ -112,7 +122,7 @@ def _markdown(cells: Iterable[str]) -> str:
 
 
 def _add_rows(document: Document, header: Row, rows: Sequence[Row], group_rows: Sequence[int]) -> list[Span]:
-    document.add_table(header.as_written, map(_text, rows), group_rows)
+    document.add_table(header.as_written, map(_text, rows), group_rows, led_rows(header, rows, set(group_rows)))
     spans = [row.span for row in (header, *rows)]
     return [*spans, spans[-1]]  # The blank line after the table needs a span too.
 

@@ -60,6 +60,7 @@ def from_html(html: str, name: str) -> Document:
     _write_formatting(page)
     _write_controls(page)
     _write_list_letters(page)
+    _raise_captions(page)
     for table in reversed(page.select("table")):  # Inner tables come first.
         _write_table(table)
 
@@ -151,6 +152,13 @@ def _write_list_letters(page: Node) -> None:
         listing.tag = "ul"
         for number, item in enumerate(listing.select(":scope > li"), first_number):
             item.insert(0, Text(f"{list_marker(style, number)} "))
+
+
+def _raise_captions(page: Node) -> None:
+    """A caption below its table would pass for that of the next."""
+    for figure in page.select("figure:has(table)"):
+        for caption in figure.select(":scope > figcaption"):
+            figure.insert(0, caption.extract())
 
 
 def _write_table(table: Element) -> None:
