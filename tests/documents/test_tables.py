@@ -296,6 +296,29 @@ def test_units_and_further_names_are_repeated_and_not_fused(write, top):
     assert cells_in(best(write(rows), "Place140"))[: len(top)] == top
 
 
+@pytest.mark.parametrize("write", EVERY_WRITER)
+def test_further_names_are_repeated_above_words_too(write):
+    top = [["Name", "Rate our", "Verdict"], ["", "Staff", "Rooms"]]
+    rows = [*top, *([f"Guest{n}", "Good", "Poor"] for n in range(150))]
+    assert cells_in(best(write(rows), "Guest140"))[:2] == top
+
+
+@pytest.mark.parametrize("write", EVERY_WRITER)
+@pytest.mark.parametrize("missing", ["ND", ".."])
+def test_a_first_row_with_no_figures_is_data_if_later_rows_are_like_it(write, missing):
+    rows = [["Site", "Lead", "Zinc"], ["Ayr", missing, missing], ["Rye", 1, 2], ["Oban", missing, missing]]
+    assert "Ayr" not in shown(write([*rows, *([f"Well{n}", n, n] for n in range(150))]), "Well140")
+
+
+def test_a_groups_name_is_not_fused_into_a_header_of_merged_cells():
+    page = "<table><tr><td><td colspan=2>2024<td colspan=2>2023"
+    for group in ("Revenues", "Expenses"):
+        page += f"<tr><td>{group}<td><td><td><td>"
+        page += "".join(f"<tr><td>{group[0]}item{n}<td>$<td>{n}<td>$<td>{n}" for n in range(90))
+    rows = cells_in(best("a.html", "Eitem80", page))
+    assert [row[:2] for row in rows[:2]] == [["", "2024"], ["Expenses", ""]]
+
+
 def test_a_markdown_table_repeats_its_units():
     text = shown(write_markdown([["Town", "Rain"], ["", "mm"], *([f"Place{n}", n] for n in range(200))]), "Place150")
     assert "|  | mm |" in text

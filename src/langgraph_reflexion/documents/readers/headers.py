@@ -132,10 +132,10 @@ def _names_columns_of(upper: Row, lower: Row) -> bool:
     """
     if upper.is_banner and upper.cells[0].strip():
         return False
-    if lower.is_banner or blank_rows_between(upper, lower):
+    if len(lower.values) < 2 or blank_rows_between(upper, lower):
         return False
     covered = {column for column, cell in enumerate(upper.cells) if isinstance(cell, Covered) and cell.strip()}
-    if all(isinstance(cell, Covered) for column, cell in enumerate(lower.cells) if column in covered):
+    if all(isinstance(lower.cells[column], Covered) for column in covered & lower.filled_columns):
         return False
     merged = covered | {column - 1 for column in covered}
     for column, (above, below) in enumerate(zip_longest(upper.cells, lower.cells, fillvalue="")):

@@ -10,27 +10,33 @@ from .breaks import breaks_in, role_after
 from .rows import Row, share_a_figure_column
 
 _MOST_SUBHEADER_ROWS = 2
+_SAMPLE_ROWS = 20
 _LONGEST_SUBHEADER = 600
 _DEEPEST_INDENT = 3
 
 
 def subheader_rows(body: Sequence[Row]) -> int:
-    """How many rows under the header, and above the first figures, may be units or further names."""
+    """How many rows just under the header may be units or further names."""
     for count in range(_MOST_SUBHEADER_ROWS, 0, -1):
-        data = next((row for row in body[count : count + 3] if len(row.values) > 1), None)
-        if data and data.figures and all(_may_describe(row, data) for row in body[:count]):
+        data = [row for row in body[count : count + _SAMPLE_ROWS] if len(row.values) > 1]
+        if data and all(_may_describe(row, data) for row in body[:count]):
             return count
     return 0
 
 
-def _may_describe(row: Row, data: Row) -> bool:
-    if len(row.values) < 2 and _indent(row) <= _indent(data) + 1:  # It may name a group.
+def _may_describe(row: Row, data: Sequence[Row]) -> bool:
+    """A row that has a label, as the data has, must stand above several columns that hold nothing but figures."""
+    first = data[0]
+    if len(row.values) < 2 and _indent(row) <= _indent(first) + 1:  # It may name a group.
         return False
-    if share_a_figure_column(row, data) or row.has_merged_cell or sum(map(len, row.values)) > _LONGEST_SUBHEADER:
+    if share_a_figure_column(row, first) or row.has_merged_cell or sum(map(len, row.values)) > _LONGEST_SUBHEADER:
         return False
-    described = row.filled_columns & data.figures.keys()
-    has_label = _indent(row) <= _indent(data)
-    return len(described) >= (2 if has_label else 1)
+    if _indent(row) > _indent(first):
+        return True
+    described = row.filled_columns & first.figures.keys()
+    for other in data:
+        described -= other.filled_columns - other.figures.keys()
+    return len(described) > 1
 
 
 def led_rows(header: Row, body: Sequence[Row], group_names: Collection[int]) -> list[range]:
