@@ -1,9 +1,9 @@
 """A user's type checker accepts right arguments and names wrong ones."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
-
-from mypy import api
 
 PROGRAM = """
 from langchain_ollama import ChatOllama
@@ -30,6 +30,8 @@ run_reflexion_task(graph, "t")["attempts"][0]["anwser"]  # wrong
 
 def test_mypy_catches_exactly_the_wrong_lines(pytestconfig):
     Path("program.py").write_text(PROGRAM)
-    report = api.run(["--strict", "--cache-dir", str(pytestconfig.cache.mkdir("mypy")), "program.py"])[0]
+    # In this process, mypy would raise the recursion limit for every later test.
+    command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", pytestconfig.cache.mkdir("mypy"), "program.py"]
+    report = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     wrong = {number for number, line in enumerate(PROGRAM.split("\n"), 1) if line.endswith("# wrong")}
     assert set(map(int, re.findall(r"program.py:(\d+): error", report))) == wrong, report
