@@ -69,12 +69,11 @@ class LocalSearch(BaseTool):
         folders = _folders(paths, include, index)
         self._index = LiveIndex(folders, embeddings, check_encoding(encoding), refresh_seconds)
         try:
-            _warn_of_skipped(self._index.read(Lookup.faults))
+            skipped = self._index.read(Lookup.faults)
+            _warn_of_skipped(skipped)
             if self._index.read(Lookup.is_empty):
                 roots = ", ".join(map(str, folders.roots)) or "an empty list of paths"
-                reason = next(
-                    iter(self.skipped.values()), "Hidden files, and those that a .gitignore names, are left out."
-                )
+                reason = next(iter(skipped.values()), "Hidden files, and those that a .gitignore names, are left out.")
                 raise ConfigError(f"Found no text to search in {roots}. {reason}")
         except BaseException:
             self._index.close()

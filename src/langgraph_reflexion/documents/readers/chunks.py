@@ -72,7 +72,7 @@ def _split_section(lines: Sequence[str], blocks: list[Block], title: str) -> Ite
     group: list[Block] = []
     for block in blocks:
         longest_unsplit = _UNSPLIT_CODE_CHARS if block.is_code else _UNSPLIT_CHARS
-        if _chars(lines, [block]) > longest_unsplit or (block.is_table and block in captions):
+        if _chars(lines, [block]) > longest_unsplit or block in captions:
             line_above = caption_in(lines, group[-1]) if block.is_table and group else ""
             yield from _as_one_chunk(lines, group, title)
             yield from _split_block(lines, block, _with_caption(title, captions.get(block, line_above)))
@@ -114,15 +114,13 @@ def _as_one_chunk(lines: Sequence[str], blocks: Sequence[Block], title: str) -> 
     return [Chunk(title, "\n".join(lines[start:end]).rstrip(), start, end)]
 
 
-def _leaders(lines: Sequence[str], block: Block) -> dict[int, str]:
-    """For each line of a table, the earlier rows that it may depend on."""
-    starts: dict[int, list[int]] = defaultdict(list)
+def _leaders(block: Block) -> dict[int, set[int]]:
+    """For each line of a table, the earlier lines that it may depend on."""
+    leaders = defaultdict(set)
     for led in block.led_lines:
         for number in led[1:]:
-            starts[number].append(led.start)
-    return {
-        number: "".join(f"{lines[start]}\n" for start in dict.fromkeys(leading)) for number, leading in starts.items()
-    }
+            leaders[number].add(led.start)
+    return leaders
 
 
 def _split_block(lines: Sequence[str], block: Block, title: str) -> Iterator[Chunk]:
@@ -131,7 +129,7 @@ def _split_block(lines: Sequence[str], block: Block, title: str) -> Iterator[Chu
     header = "".join(f"{line}\n" for line in lines[block.start : body_start])
     longest_unsplit_line = LONGEST_ROW + 1 if header else _TARGET_CHARS
     group_lines = set(block.group_lines)
-    leaders = _leaders(lines, block)
+    leaders = _leaders(block)
     group = ""
     lead = header
     text = ""
@@ -148,7 +146,8 @@ def _split_block(lines: Sequence[str], block: Block, title: str) -> Iterator[Chu
             ends_repeated_group = opens_group and lead != header
             if ends_repeated_group or ((is_full or opens_group) and len(text) > _LEAST_PART_CHARS):
                 yield Chunk(title, (lead + text).rstrip(), first_line, last_line + 1, repeated_chars)
-                lead = header + group + leaders.get(number, "")
+                leading_rows = "".join(f"{lines[leader]}\n" for leader in sorted(leaders.get(number, ())))
+                lead = header + group + leading_rows
                 text = ""
                 first_line = number
                 repeated_chars = len(lead)

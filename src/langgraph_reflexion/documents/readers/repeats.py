@@ -42,7 +42,7 @@ def _may_describe(row: Row, data: Sequence[Row]) -> bool:
 def led_rows(header: Row, body: Sequence[Row], group_names: Collection[int]) -> list[range]:
     """Each range of rows that may depend on its first row. A group's name is repeated anyway, and leads none."""
     ranges = [*_after_breaks(header, body, group_names), *_indented(body)]
-    return sorted((rows for rows in ranges if rows.start not in group_names), key=lambda rows: rows.start)
+    return [rows for rows in ranges if rows.start not in group_names]
 
 
 def _after_breaks(header: Row, body: Sequence[Row], group_names: Collection[int]) -> Iterator[range]:

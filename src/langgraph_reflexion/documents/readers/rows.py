@@ -1,7 +1,6 @@
 """A table's row, the form of its cells, and the rows that name a group."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from .document import Span
@@ -46,12 +45,14 @@ class Row(NamedTuple):
         return self.has_merged_cell and len(self.values) == 1
 
     @property
+    def has_one_short_value(self) -> bool:
+        values = self.values
+        return len(values) == 1 and len(values[0]) <= _LONGEST_GROUP_NAME
+
+    @property
     def is_name_alone(self) -> bool:
         """Whether it has one short value, which is merged or in the first column."""
-        values = self.values
-        if len(values) != 1 or len(values[0]) > _LONGEST_GROUP_NAME:
-            return False
-        return self.is_banner or self.cells[0] == values[0]
+        return self.has_one_short_value and (self.is_banner or self.cells[0] == self.values[0])
 
     @property
     def figures(self) -> dict[int, Form]:
@@ -60,7 +61,6 @@ class Row(NamedTuple):
         return {column: form for column, form in forms if form not in ("empty", "words")}
 
 
-@lru_cache(maxsize=1024)
 def form_of(cell: str) -> Form:
     bare = cell.strip(_AROUND_A_FIGURE)
     if not any(map(str.isalnum, bare)):
@@ -89,8 +89,7 @@ def group_names(body: Sequence[Row]) -> list[int]:
     A row of one value could be data with values missing. It counts if it is merged, is bold or follows a blank row, or if
     the table opens with such a row.
     """
-    alone = [number for number, row in enumerate(body) if len(row.values) == 1]
-    short = [number for number in alone if len(body[number].values[0]) <= _LONGEST_GROUP_NAME]
+    short = [number for number, row in enumerate(body) if row.has_one_short_value]
     opens_with_group = 0 in short and len(short) <= len(body) / 2
     names = []
     for number in short:
